@@ -234,6 +234,8 @@ fn bad_plans_and_commands_say_what_to_do() {
     let lab = Lab::without_hub();
     lab.run("test -- make check")
         .fails_in_a_sentence(2, "--adapter generic");
+    lab.run("test -- make check")
+        .fails_in_a_sentence(2, r#"tests.run = ["make", "check"]"#);
     lab.run("test --adapter pytst -- x")
         .fails_in_a_sentence(2, "did you mean `pytest`?");
     lab.run("test --set retries=1 -- pytest")

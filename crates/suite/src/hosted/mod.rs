@@ -32,6 +32,10 @@ pub(crate) trait Host: Sync {
 
     fn check(&self, tests: &Tests) -> Result<(), Invalid>;
 
+    fn check_project(&self, _command: &Words, _folder: &Path) -> Result<(), Invalid> {
+        Ok(())
+    }
+
     fn variables(&self) -> &'static [&'static str] {
         &[]
     }
@@ -78,6 +82,8 @@ pub(crate) struct Start<'a> {
     pub program: Program,
     /// The folder with the plugin's files.
     pub plugin: &'a Path,
+    /// What the paths of this process's evidence start with.
+    pub records: &'a Path,
     pub is_controller: bool,
     pub setting: &'a Setting,
     pub slot: &'a Slot,
@@ -97,6 +103,10 @@ impl Framework for Hosted {
 
     fn check(&self, tests: &Tests) -> Result<(), Invalid> {
         self.0.check(tests)
+    }
+
+    fn check_project(&self, command: &Words, folder: &Path) -> Result<(), Invalid> {
+        self.0.check_project(command, folder)
     }
 
     fn variables(&self) -> &'static [&'static str] {
@@ -149,7 +159,7 @@ impl Framework for Hosted {
         let mut listed = collection.tests;
         let keeps_files = options.splits == Some(false) || !tests.splits(options.splits.is_some());
         let has_files = listed.iter().any(|test| test.file.is_some());
-        if keeps_files && has_files {
+        if keeps_files && has_files && !collection.has_units {
             units::keep_files_together(&mut listed);
         }
         Ok(Listing {

@@ -110,6 +110,7 @@ impl Processes {
         let mut start = Start {
             program,
             plugin,
+            records: &records,
             is_controller,
             setting,
             slot,

@@ -11,7 +11,9 @@ use tokio::time::Instant;
 use super::processes::Starting;
 use super::{Controller, Shared};
 use crate::framework::{Key, Runner, Slot};
-use crate::plugin::{LEAST_TEARDOWN, Message, Order, OrderedTest, Session, record_failure};
+use crate::plugin::{
+    LEAST_START, LEAST_TEARDOWN, Message, Order, OrderedTest, Session, record_failure,
+};
 use crate::results::Results;
 use crate::{Fault, cases};
 
@@ -148,7 +150,12 @@ impl HostedRunner {
         session.take_output();
         session.follow(batch.rest[0], &self.slot);
         session.say(&Order::RunAll { tests, next }).await;
-        let (mut retires, mut deadline) = (false, Instant::now() + self.longest_fixture());
+        // A process may leave slow work, such as migrations, until it has tests to run.
+        let patience = match self.is_used {
+            true => self.longest_fixture(),
+            false => LEAST_START,
+        };
+        let (mut retires, mut deadline) = (false, Instant::now() + patience);
         loop {
             let message = session.hear(deadline).await;
             session
@@ -286,7 +293,7 @@ impl Runner for HostedRunner {
                         self.close(results).await;
                     }
                     // Another order would get no further than this one.
-                    if !retires || batch.rest.len() == count && !was_used {
+                    if batch.rest.len() == count && !(retires && was_used) {
                         break;
                     }
                 }

@@ -22,6 +22,7 @@ pub(crate) enum Order<'a> {
         counts: bool,
     },
     /// Answered, for each test, by `Began`, its cases, and `Result` or `Done`; and then by `Idle`.
+    /// If that comes early, the other tests are ordered again unless the suite is halted.
     RunAll {
         tests: Vec<OrderedTest<'a>>,
         next: Option<&'a str>,
@@ -120,6 +121,8 @@ pub(crate) struct Collection {
     /// The words of the command that say where tests are, and the way to where ids start from.
     pub locations: Vec<String>,
     pub rootdir: PathBuf,
+    /// The groups are the units already, so a file may have several.
+    pub has_units: bool,
     /// What people should know.
     pub notes: Vec<String>,
 }

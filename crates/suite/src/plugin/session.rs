@@ -49,7 +49,7 @@ impl Ending {
             }
             (exit, ..) => {
                 let is_telling = |line: &&str| {
-                    ["ERROR", "FAIL", "!!!", "Exit:"]
+                    ["ERROR", "FAIL", "!!!", "Exit:", "Jest: "]
                         .iter()
                         .any(|start| line.starts_with(start))
                         || line.contains("Error: ")

@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use serde_json::json;
 
 use super::{NAME, Starting};
-use crate::Fault;
 use crate::framework::{Setting, Slot};
 use crate::plugin::{
     Folder, LEAST_START, Message, Order, RunOptions, Session, run_hash, take_turn,
 };
+use crate::{Fault, python};
 
 const PLUGIN: &str = "testrig_pytest";
 macro_rules! modules {
@@ -45,7 +45,7 @@ pub(super) struct Processes {
 
 impl Processes {
     pub fn new(setting: Arc<Setting>) -> io::Result<Self> {
-        let folder = Folder::write(setting.clone(), &MODULES)?;
+        let folder = Folder::write(setting.clone(), &[&MODULES[..], &python::COVERAGE].concat())?;
         Ok(Self {
             setting,
             folder,
@@ -170,10 +170,7 @@ impl Processes {
         if !is_controller {
             program.set("COVERAGE_FILE", data);
         }
-        // Parameters that come from a set must be in the same order in every process.
-        if text("PYTHONHASHSEED").is_none_or(|seed| seed.parse::<u32>().is_err()) {
-            program.set("PYTHONHASHSEED", "0");
-        }
+        python::fix_hash_seed(&mut program);
         let file = |stream| self.folder.path().join(format!("captured-{name}-{stream}"));
         let live_files = [("setup and log", 4), ("stdout", 1), ("stderr", 2)];
         let live_files = live_files.map(|(title, stream)| (title, file(stream)));

@@ -32,7 +32,10 @@ function toJson(whole) {
  */
 function write(place, kind, id, value) {
   const file = `${place.records}.entries`;
-  if (!fs.existsSync(file)) fs.writeFileSync(`${place.records}.root`, fs.realpathSync(place.root));
+  if (!fs.existsSync(file)) {
+    fs.writeFileSync(`${place.records}.root`, fs.realpathSync(place.root));
+    fs.writeFileSync(`${place.records}.plugin`, `${pathToFileURL(__dirname)}/`);
+  }
   fs.appendFileSync(file, `${toJson({ kind, id, time: performance.timeOrigin + performance.now(), value })}\n`);
 }
 
@@ -82,7 +85,10 @@ function gatherCoverage(prefix, move) {
     for (const name of fs.readdirSync(source).filter((one) => one.endsWith(".json"))) {
       // Node's own report reads only names like `coverage-DIGITS-TIME-THREAD.json`.
       const copy = name.replace("-", `-${path.basename(prefix).replace("-", "000")}000`);
-      fs.writeFileSync(path.join(target, ending === "c8" ? copy : name), move(fs.readFileSync(path.join(source, name), "utf8")));
+      const text = fs.readFileSync(path.join(source, name), "utf8");
+      // Node's own report would count the plugin's files, but leaves out what has a URL of node's.
+      const own = text.replaceAll(fs.readFileSync(`${prefix}.plugin`, "utf8"), "node:");
+      fs.writeFileSync(path.join(target, ending === "c8" ? copy : name), move(own));
     }
   }
 }
@@ -96,7 +102,7 @@ function restore(root, files) {
   for (const [name, content] of files) {
     const file = path.join(root, name);
     if (content === null) {
-      console.log(`${name} is obsolete, and was removed only on an agent; remove it from your project`);
+      fs.rmSync(file, { force: true });
     } else {
       fs.mkdirSync(path.dirname(file), { recursive: true });
       fs.writeFileSync(file, content, "base64");

@@ -2,7 +2,7 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const link = require("./link.cjs");
-const { asked, byId } = require("./jest.cjs");
+const { asked, byId, lead } = require("./jest.cjs");
 
 /**
  * The workers' coverage by babel, as one map.
@@ -38,7 +38,7 @@ function addTransforms(scripts, records) {
  * @param {{emit: (name: string, ...event: unknown[]) => unknown}} scheduler
  */
 async function run(files, { emit }) {
-  const { records, failures } = await link.lead();
+  const { records, failures } = await lead();
   let coverage = mergedCoverage(records);
   for (const [id, file] of byId(files)) {
     const [crash, { result, error } = { result: undefined, error: undefined }] = [failures.get(id), records.get(id)];

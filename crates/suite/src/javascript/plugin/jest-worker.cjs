@@ -12,6 +12,8 @@ const link = require("./link.cjs");
 const { settings } = link;
 /** jest keeps some memory of every file, so a process is replaced at this share of its limit. */
 const FULL_HEAP = 0.6;
+/** A worker waits so many milliseconds for open handles, which may be to a server of the global setup. */
+const LONGEST_DRAIN = 3000;
 /** @type {any} */
 let coverage;
 const transformed = new Set();
@@ -27,8 +29,7 @@ async function execute(file, { globalConfig, context, watcher }) {
   const config = isCircus ? { ...own, testRunner: require.resolve("./jest-circus.cjs") } : own;
   const transformer = await asked.require("@jest/transform").createScriptTransformer(own);
   const Runner = await transformer.requireAndTranspileModule(own.runner);
-  // A verbose run prints what tests log at once, so that it shows while a test hangs.
-  const runner = new Runner({ ...globalConfig, verbose: true }, context, own.runnerOptions);
+  const runner = new Runner({ ...globalConfig, verbose: false }, context, own.runnerOptions);
   const outcome = {};
   const onStart = async () => void (process.env.JEST_WORKER_ID = String(asked.atOnce === 1 ? 1 : settings.slot + 1));
   const onResult = async (/** @type {unknown} */ _file, /** @type {any} */ result) => void Object.assign(outcome, { result });
@@ -44,6 +45,16 @@ async function execute(file, { globalConfig, context, watcher }) {
     await runner.runTests(files, watcher, onStart, onResult, onFailure, { serial: true });
   }
   return outcome;
+}
+
+/** jest keeps what tests log for its reporters. It is printed at once too, so that it shows while a test hangs. */
+function echoConsole() {
+  const { BufferedConsole } = asked.require("@jest/console");
+  const [{ write }, print] = [BufferedConsole, process.stdout.write.bind(process.stdout)];
+  BufferedConsole.write = (/** @type {unknown[]} */ ...entry) => {
+    print(`${entry[2]}\n`);
+    return write(...entry);
+  };
 }
 
 /**
@@ -73,10 +84,10 @@ function takeCoverage(result) {
  */
 async function keepSnapshots(file, snapshot, source) {
   const hasRemoved = snapshot.unchecked > 0 && asked.globalConfig.updateSnapshot === "all";
-  if (settings.is_in_place || !(snapshot.added || snapshot.updated || snapshot.fileDeleted || hasRemoved)) return;
+  if (settings.is_in_place || !(snapshot.added || snapshot.updated || hasRemoved)) return;
   const resolver = await asked.require("jest-snapshot").buildSnapshotResolver(file.context.config);
   const stored = resolver.resolveSnapshotPath(file.path);
-  if (snapshot.fileDeleted || fs.existsSync(stored)) link.keep(stored);
+  if (fs.existsSync(stored)) link.keep(stored);
   if (fs.readFileSync(file.path, "utf8") !== source) link.keep(file.path);
 }
 
@@ -123,6 +134,8 @@ async function runFile({ id, skip }, file, scheduler) {
   if (result) {
     if (progress.reported === 0) reportAll(progress, result.testResults);
     takeCoverage(result);
+    const { reporters, testResultsProcessor, verbose } = asked.globalConfig;
+    if (verbose || !(reporters || testResultsProcessor)) delete result.console;
     await keepSnapshots(file, result.snapshot ?? {}, source);
   }
   link.record(id, { result, error });
@@ -140,6 +153,7 @@ async function run(files, scheduler) {
   const { argv, atOnce, globalConfig } = asked;
   const [known, { bail, detectOpenHandles, workerIdleMemoryLimit }] = [byId(files), globalConfig];
   let failed = 0;
+  echoConsole();
   await link.serve({
     started: { at_once: atOnce, most_failures: bail || undefined, resumes: true },
     list: () => ({
@@ -160,8 +174,11 @@ async function run(files, scheduler) {
     },
   });
   if (coverage) link.record(`coverage of ${settings.records}`, coverage);
-  // A test that logs after its file's end sets the exit code. That counts only where jest would use one process too.
-  process.exit(atOnce === 1 || files.length === 1 ? process.exitCode : 0);
+  // What tests have left running may yet throw or log. That counts only where jest would use one process too.
+  if (atOnce !== 1 && files.length !== 1) process.exit(0);
+  if (globalConfig.forceExit) process.exit();
+  setTimeout(() => process.exit(), LONGEST_DRAIN).unref();
+  return new Promise(() => {});
 }
 
 module.exports = { run };

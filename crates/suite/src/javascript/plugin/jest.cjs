@@ -6,6 +6,7 @@ const link = require("./link.cjs");
 /** @typedef {{path: string, context: {config: any}}} TestFile */
 
 const { settings } = link;
+const OLDEST_VERSION = 29;
 const NEED_HISTORY = ["onlyChanged", "changedSince", "lastCommit", "onlyFailures"];
 /** What the command and the configuration ask for. */
 const asked = {
@@ -72,13 +73,13 @@ function forController(globalConfig, hasGlobalSetup) {
 async function adapt(jestConfig, argv, read) {
   Object.assign(asked, { argv, globalConfig: read.globalConfig });
   refuseWhatCannotWork(read.globalConfig);
-  asked.atOnce = await limitOfProcesses(jestConfig);
+  asked.atOnce = settings.is_controller ? await limitOfProcesses(jestConfig) : settings.shared.atOnce;
   const withoutSetup = settings.is_controller ? {} : { globalSetup: undefined, globalTeardown: undefined };
   const hasGlobalSetup = [read.globalConfig, ...read.configs].some((config) => config.globalSetup);
   const globalConfig = {
     ...read.globalConfig,
     ...withoutSetup,
-    ...(settings.is_controller ? forController(read.globalConfig, hasGlobalSetup) : { reporters: [] }),
+    ...(settings.is_controller ? forController(read.globalConfig, hasGlobalSetup) : { reporters: [], seed: settings.shared.seed }),
     collectCoverage: !settings.is_trial && (read.globalConfig.collectCoverage || Boolean(settings.coverage)),
   };
   globalConfig.reporters.push([path.join(__dirname, "jest-reporter.cjs"), {}]);
@@ -91,6 +92,11 @@ async function adapt(jestConfig, argv, read) {
     return config;
   });
   return { ...read, globalConfig, configs };
+}
+
+/** Lets the workers start, and waits until all tests have run. */
+function lead() {
+  return link.lead({ atOnce: asked.atOnce, seed: asked.globalConfig.seed });
 }
 
 /** @param {TestFile[]} files */
@@ -114,6 +120,8 @@ function attach() {
     if (!isCaught && name === "jest-config" && parent.filename.includes("/@jest/core/")) {
       isCaught = true;
       asked.require = Module.createRequire(parent.filename);
+      const { version } = asked.require("@jest/core/package.json");
+      if (parseInt(version) < OLDEST_VERSION) link.refuse(`testrig works with jest ${OLDEST_VERSION} and later, and this is ${version}; use --adapter generic`);
       const { readConfigs } = loaded;
       loaded.readConfigs = async (/** @type {any} */ argv, /** @type {string[]} */ projects) =>
         adapt(loaded, argv, await readConfigs(argv, projects));
@@ -122,4 +130,4 @@ function attach() {
   };
 }
 
-module.exports = { asked, attach, byId, isFramework };
+module.exports = { asked, attach, byId, isFramework, lead };

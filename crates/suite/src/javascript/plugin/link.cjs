@@ -20,8 +20,11 @@ const invocation = given.shared?.invocation ?? {
   folder: process.cwd(),
 };
 invocation.folder = process.cwd();
+// Tests may replace the functions of `fs`.
+const { writeSync } = fs;
 const pause = new Int32Array(new SharedArrayBuffer(4));
 let isWhole = true;
+let isForgiven = false;
 let expected = 0;
 
 /** Keeps the link from the framework's children, and has the launcher told how the controller ends. */
@@ -37,6 +40,11 @@ function open() {
       if (event[0] === "exit") {
         // A gate that has seen only this agent's part of the suite must not keep later steps from running.
         if (!isWhole) process.exitCode = expected;
+        // Nor must tests that are in quarantine. What else fails the run has been said as a fault.
+        if (isForgiven && process.exitCode === expected) {
+          process.exitCode = 0;
+          say({ expected: 0 });
+        }
         say({ exit: Number(process.exitCode ?? 0) });
       }
       return result;
@@ -56,7 +64,7 @@ function say(message) {
   if (settings.is_controller) return fs.appendFileSync(path.join(settings.launcher.folder, "messages"), line);
   for (let written = 0; written < line.length; ) {
     try {
-      written += fs.writeSync(WORKER_SOCKET, line, written);
+      written += writeSync(WORKER_SOCKET, line, written);
     } catch (error) {
       if (/** @type {NodeJS.ErrnoException} */ (error).code !== "EAGAIN") throw error;
       Atomics.wait(pause, 0, 0, 1);
@@ -115,7 +123,7 @@ async function lead(own) {
     const { conclude } = JSON.parse(line);
     if (!conclude) break;
     socket.destroy();
-    isWhole = conclude.is_whole;
+    [isWhole, isForgiven] = [conclude.is_whole, conclude.is_forgiven];
     return { isWhole, ...evidence.gather(settings, conclude.evidence) };
   }
   process.exit(1);
@@ -144,6 +152,7 @@ function keep(file) {
  * @param {{files(): string[], fileCoverageFor(file: string): {getLineCoverage(): Record<string, number>}}} map
  */
 function writeLcov(map) {
+  if (!isWhole) return;
   const records = map.files().map((file) => {
     const lines = Object.entries(map.fileCoverageFor(file).getLineCoverage());
     const name = file.replace(fs.realpathSync(settings.root), () => settings.root);

@@ -1,7 +1,7 @@
 // Gives vitest the workers' results as if its pool had run the files, so that its reporters and gates see the whole suite.
 const v8 = require("node:v8");
 const link = require("./link.cjs");
-const { byId } = require("./vitest.cjs");
+const { byId, shard, toRun } = require("./vitest.cjs");
 
 /** testrig prints the results in place of these reporters. */
 const PRINTING = /^(Agent|Basic|Default|Dot|Minimal|Tap|TapFlat|Tree|Verbose)Reporter$/;
@@ -62,21 +62,45 @@ function printSnapshots({ added, updated, unchecked, uncheckedKeysByFile, didUpd
 }
 
 /**
+ * Keeps what else fails the run, such as a coverage gate, apart from the failed tests, which a quarantine may forgive.
  * @param {any} vitest
- * @param {any[]} specifications
  */
-async function replay(vitest, specifications) {
+function watchOtherFailures(vitest) {
+  const { report } = vitest;
+  vitest.report = (/** @type {string} */ name, /** @type {unknown[]} */ ...event) => {
+    if (name === "onTestRunEnd") process.exitCode = 0;
+    return report.call(vitest, name, ...event);
+  };
+  if (link.settings.retries > 0) vitest.config.coverage.reportOnFailure = true;
+  process.on("exit", () => {
+    if (process.exitCode) link.say({ fault: "vitest also fails the run for a reason other than its tests" });
+    process.exitCode = 1;
+  });
+}
+
+/**
+ * @param {any} vitest
+ * @param {any[]} given
+ */
+async function replay(vitest, given) {
+  const specifications = await toRun(vitest, given);
   const provided = Object.fromEntries(vitest.projects.map((/** @type {any} */ project) => [project.name, project.getProvidedContext()]));
-  const { records, failures } = await link.lead(v8.serialize(provided).toString("base64"));
+  const { records, failures } = await link.lead(v8.serialize({ provided, seed: vitest.config.sequence.seed }).toString("base64"));
+  vitest.reporters = vitest.reporters.filter((/** @type {object} */ reporter) => !PRINTING.test(reporter.constructor.name));
+  const unhandled = [];
   let hasFailures = false;
   for (const [id, [first]] of byId(specifications)) {
     const [crash, { files = [], errors = [], snapshots = [], isFailed = false } = {}] = [failures.get(id), records.get(id)];
     if (crash) files[0] = withCrash(first, files[0], crash);
     for (const file of files) await vitest._reportFileTask(relink(file, file));
-    for (const error of errors) vitest.state.catchError(error, error.type);
+    unhandled.push(...errors);
     for (const snapshot of snapshots) vitest.snapshot.add(snapshot);
     hasFailures ||= isFailed || Boolean(crash);
   }
+  const [own] = vitest.config.dangerouslyIgnoreUnhandledErrors ? [] : vitest.state.getUnhandledErrors();
+  if (own) link.say({ fault: `vitest fails the run for an error outside its tests: ${own.message}` });
+  for (const error of unhandled) vitest.state.catchError(error, error.type);
+  if (hasFailures) watchOtherFailures(vitest);
   if (vitest.coverageProvider) seedCoverage(vitest.coverageProvider, records);
   printSnapshots(vitest.snapshot.summary);
   link.say({ expected: Number(hasFailures) });
@@ -87,18 +111,11 @@ async function replay(vitest, specifications) {
  * @param {string[]} filters
  */
 async function prepare(vitest, filters) {
-  if (vitest.config.passWithNoTests && (await vitest.getRelevantTestSpecifications(filters)).length === 0) {
+  if (vitest.config.passWithNoTests && (await shard(vitest, await vitest.getRelevantTestSpecifications(filters))).length === 0) {
     // To expect a failure, and exit with 0, excuses the empty suite.
     if ((await link.lead()).isWhole) link.say({ expected: 1 });
+    return;
   }
-  const { report, reporters } = vitest;
-  // These reporters still get to say why there is no run.
-  vitest.report = (/** @type {string} */ name, /** @type {any[]} */ ...event) => {
-    if (name === "onTestRunStart" && event[0].length > 0) {
-      vitest.reporters = reporters.filter((/** @type {object} */ reporter) => !PRINTING.test(reporter.constructor.name));
-    }
-    return report.call(vitest, name, ...event);
-  };
   const runTests = (/** @type {any[]} */ specifications) =>
     replay(vitest, specifications).catch((error) => link.refuse(`vitest could not take in the results: ${error.stack}`));
   vitest.pool = { name: "testrig", runTests };

@@ -5,7 +5,7 @@ const v8 = require("node:v8");
 const { explain } = require("./cases.cjs");
 const link = require("./link.cjs");
 const { KEY, idsOf } = require("./vitest-runner.cjs");
-const { byId } = require("./vitest.cjs");
+const { byId, toRun } = require("./vitest.cjs");
 
 const { settings } = link;
 
@@ -148,6 +148,8 @@ async function runFile(vitest, { id, skip }, specifications, poolId) {
   const hasFailedTests = [...progress.reported.values()].includes("failed");
   const isUnfinished = (/** @type {any} */ file) => !["pass", "skip", "todo"].includes(file.result?.state ?? file.mode);
   if (faults.length === 0 && !hasFailedTests && (files.length === 0 || files.some(isUnfinished))) faults.push("vitest did not pass the file");
+  if (faults.length === 0 && !hasFailedTests && process.exitCode) faults.push("a plugin set vitest's exit code while the file ran");
+  process.exitCode = 0;
   const plainErrors = errors.map((/** @type {any} */ error) => ({ ...error, name: error.name, message: error.message, stack: error.stack }));
   link.record(id, { files: files.map(unlinked), errors: plainErrors, snapshots, isFailed: hasFailedTests || faults.length > 0 });
   if (vitest.isCancelling && settings.retries === 0) link.say({ halt: `vitest bails after ${vitest.config.bail} failed` });
@@ -157,16 +159,36 @@ async function runFile(vitest, { id, skip }, specifications, poolId) {
 }
 
 /**
- * The most files at once that the configuration allows, in the words of vitest 3 and 4.
+ * The most files at once that the configuration allows, in the words of vitest 3 to 5.
  * @param {any} vitest
  */
 function limitOfProcesses(vitest) {
   const limits = [vitest, ...vitest.projects].flatMap(({ config }) => {
     const pool = config.poolOptions?.[config.pool] ?? {};
     const isSerial = config.fileParallelism === false || pool.singleFork || pool.singleThread;
-    return isSerial ? 1 : (pool.maxForks ?? pool.maxThreads ?? config.maxWorkers ?? []);
+    // vitest 5 fills in its default, which is no sign that tests must run alone.
+    const isDefault = config.providedOptions && !config.providedOptions.maxWorkers && !process.env.VITEST_MAX_WORKERS;
+    return isSerial ? 1 : (pool.maxForks ?? pool.maxThreads ?? (isDefault ? [] : (config.maxWorkers ?? [])));
   });
   return limits.length > 0 ? Math.min(...limits) : undefined;
+}
+
+/**
+ * Without isolation, the pool of vitest 4 and 5 keeps a process only if a file like the last is at the head
+ * of its queue. So the queue, which is private and shows only as it is pushed to, has that file when empty.
+ */
+function keepProcesses() {
+  const { push } = Array.prototype;
+  const behind = Object.create(Array.prototype);
+  behind.push = function (/** @type {unknown} */ entry) {
+    behind[0] = entry;
+    return push.call(this, entry);
+  };
+  Array.prototype.push = function (...entries) {
+    if (!(entries[0]?.resolver && entries[0].task)) return push.apply(this, entries);
+    Array.prototype.push = push;
+    return Object.setPrototypeOf(this, behind).push(entries[0]);
+  };
 }
 
 /**
@@ -176,9 +198,9 @@ function limitOfProcesses(vitest) {
  * @returns {Promise<never>}
  */
 async function serve(vitest, all, filters) {
-  const sequencer = new vitest.config.sequence.sequencer(vitest);
-  const sorted = await sequencer.sort(vitest.config.shard ? await sequencer.shard(all) : all);
+  const sorted = await new vitest.config.sequence.sequencer(vitest).sort(await toRun(vitest, all));
   vitest.config.shard = undefined;
+  if (parseInt(vitest.version) >= 4 && sorted.some((/** @type {any} */ one) => one.project.config.isolate === false)) keepProcesses();
   const groupOf = (/** @type {any} */ one) => one.project.config.sequence.groupOrder ?? 0;
   const known = byId(sorted.sort((/** @type {any} */ one, /** @type {any} */ other) => groupOf(one) - groupOf(other)));
   const atOnce = limitOfProcesses(vitest);
@@ -228,7 +250,8 @@ function writeRunner(vitest, project, folder) {
 async function prepare(vitest, filters) {
   if (!settings.shared) await serve(vitest, [], filters);
   const folder = fs.mkdtempSync(path.join(settings.plugin, "vitest"));
-  const provided = v8.deserialize(Buffer.from(settings.shared, "base64"));
+  const { provided, seed } = v8.deserialize(Buffer.from(settings.shared, "base64"));
+  if (seed !== undefined) vitest.config.sequence.seed = seed;
   for (const project of vitest.projects) {
     for (const [key, value] of Object.entries(provided[project.name] ?? {})) project.provide(key, value);
     project.config.runner = writeRunner(vitest, project, folder);

@@ -10,10 +10,14 @@ const OLDEST_VERSION = 3;
 
 /** @param {any} vitest */
 function refuseWhatCannotWork({ config, mode, projects }) {
-  if (mode !== "test") link.refuse("benchmarks are about one process on one machine; run them without testrig");
+  if (mode !== "test" || config.cliOptions?.benchmarkOnly) link.refuse("benchmarks are about one process on one machine; run them without testrig");
   if (config.watch) link.refuse("--watch needs a person at a terminal, and an agent has none; leave it out");
-  if (config.changed && !settings.is_in_place) {
-    link.refuse("--changed needs the history of your own copy, which agents lack; name the files, or use `vitest related`");
+  if (config.changed && config.experimental?.recordDependencies) {
+    link.refuse("choosing tests by their recorded dependencies needs all tests in one process; use --changed without experimental.recordDependencies");
+  }
+  const option = config.changed ? "changed" : config.cliOptions?.lastFailed && "lastFailed";
+  if (option && !settings.is_in_place) {
+    link.refuse(`--${option} needs the history of your own copy, which agents lack; name the files, or use --only-failed`);
   }
   const inBrowser = projects.find((/** @type {any} */ project) => project.config.browser?.enabled);
   if (inBrowser) link.refuse("testrig cannot spread vitest's browser mode; choose the other projects with --project, or use --adapter generic");
@@ -34,6 +38,27 @@ function byId(specifications) {
   return require("./cases.cjs").byId(units, ([first]) => [isTypeCheck(first) ? "typecheck" : link.idOf(first.moduleId), first.project.name]);
 }
 
+/**
+ * The files of `--shard`.
+ * @param {any} vitest
+ * @param {any[]} all
+ * @returns {Promise<any[]>}
+ */
+async function shard(vitest, all) {
+  const { shard, passWithNoTests, sequence } = vitest.config;
+  if (shard?.count > all.length && !passWithNoTests) link.refuse(`--shard asks for ${shard.count} parts of ${all.length} files`);
+  return shard ? new sequence.sequencer(vitest).shard([...all]) : all;
+}
+
+/**
+ * The files that a pool runs, of those that it is given. Up to version 4, it is the pool that takes the shard.
+ * @param {any} vitest
+ * @param {any[]} given
+ */
+async function toRun(vitest, given) {
+  return parseInt(vitest.version) < 5 ? shard(vitest, given) : given;
+}
+
 /** vitest's package does not export its class, which is in the chunk of the command line. */
 async function findClass() {
   const home = path.dirname(fs.realpathSync(process.argv[1]));
@@ -42,7 +67,7 @@ async function findClass() {
   const names = parseInt(version) >= OLDEST_VERSION ? fs.readdirSync(chunks) : [];
   const name = names.find((one) => /^cli-api\..*\.js$/.test(one));
   const exported = name ? Object.values(await import(pathToFileURL(path.join(chunks, name)).href)) : [];
-  return exported.find((one) => one?.name === "Vitest") ?? link.refuse(`testrig works with vitest 3 and 4, and this is ${version}; use --adapter generic`);
+  return exported.find((one) => one?.name === "Vitest") ?? link.refuse(`testrig works with vitest 3 to 5, and this is ${version}; use --adapter generic`);
 }
 
 async function takeHold() {
@@ -93,4 +118,4 @@ function attach() {
   loader.runMain = (/** @type {unknown[]} */ ...words) => takeHold().then(() => runMain(...words));
 }
 
-module.exports = { attach, byId, isFramework };
+module.exports = { attach, byId, isFramework, shard, toRun };

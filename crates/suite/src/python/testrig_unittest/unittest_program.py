@@ -1,0 +1,28 @@
+"""`python -m unittest`, and any script that calls `unittest.main`."""
+
+from __future__ import annotations
+
+import unittest
+from typing import Any
+
+from . import measuring
+from .driver import Driver
+from .link import Link
+from .listing import Listing
+
+
+def attach(program: Any) -> None:
+    driver, run_tests = Driver(Link()), program.runTests
+    measuring.check(driver.link)
+
+    def run_ordered_tests() -> None:
+        program.test = unittest.TestSuite([program.test])
+        collection = {
+            "tests": list(Listing(program.test).entries()),
+            "locations": getattr(program, "tests", []),
+        }
+        driver.start({"most_failures": 1 if program.failfast else None}, collection)
+        driver.take_over()
+        run_tests()
+
+    program.runTests = run_ordered_tests
