@@ -1,8 +1,9 @@
 //! unittest, and Django's test runner.
 
 use std::collections::BTreeSet;
+use std::fs;
 
-use crate::harness::{Lab, assert_has, execute, postgres};
+use crate::harness::{Lab, assert_has, execute, postgres, sqlite};
 
 const SHOP: &str = "passed shop.test_a.A.test_commits
     passed shop.test_a.B.test_has_what_migrations_stored
@@ -10,9 +11,6 @@ const SHOP: &str = "passed shop.test_a.A.test_commits
     skipped shop.test_a.C.test_skips
     passed shop.test_b.A.test_commits
     passed shop.test_b.B.test_has_what_migrations_stored";
-/// Runs the tests that flush a database before those that need what migrations have stored.
-const FLUSH_FIRST: &str =
-    "python3 manage.py test --exclude-tag wrong --testrunner flush_first.Reversed";
 
 #[test]
 #[ignore = "needs Python"]
@@ -34,6 +32,7 @@ fn every_kind_of_outcome_is_right_and_a_crash_blames_only_its_test() {
         timed_out test_kinds.Kinds.test_hang
         passed test_kinds.Kinds.test_nested_unittest
         skipped test_kinds.Kinds.test_skipped
+        skipped test_kinds.Kinds.test_skipped_after_a_subtest
         failed test_kinds.Kinds.test_subtests
         failed test_kinds.Kinds.test_system_exit
         failed test_kinds.Kinds.test_unexpected_success
@@ -44,6 +43,8 @@ fn every_kind_of_outcome_is_right_and_a_crash_blames_only_its_test() {
         skipped test_fixtures.Skips.test_1
         skipped test_fixtures.Skips.test_2
         failed test_module.Module.test_1
+        failed test_wrapped.Wrapper.test
+        failed test_wrapped.Wrapper.test #2
         passed test_loaded.double
         passed test_loaded.Query.test_open
         failed test_loaded.Query.test_closed
@@ -69,7 +70,7 @@ fn the_flags_of_unittest_count() {
     let lab = Lab::without_hub();
     lab.unpack(include_str!("projects/unittest.txt"));
     lab.try_suite(&[], "--slots 1 -- python3 -m unittest -f -b test_kinds", 1);
-    assert_eq!(lab.tally("outcome"), "1 failed, 8 not_executed, 1 passed");
+    assert_eq!(lab.tally("outcome"), "1 failed, 9 not_executed, 1 passed");
     let failure = lab.test("test_kinds.Kinds.test_b_fails");
     assert_has(&failure["output"], "checking totals");
     let discover = "python3 -m unittest discover -p *kinds.py -k";
@@ -83,7 +84,7 @@ fn the_flags_of_unittest_count() {
         0,
     );
     lab.assert_outcomes("passed test_loaded.Query.test_open");
-    lab.run("test -- python3 -I -m unittest")
+    lab.run("test -- python3 -Im unittest")
         .fails_in_a_sentence(2, "-I keeps Python from loading");
 }
 
@@ -135,6 +136,11 @@ fn coverage_of_two_agents_is_that_of_a_native_run() {
     let report = lab.shell("coverage lcov --data-file data -o ours.info");
     report.finish().exits(0);
     assert_eq!(lab.covered("ours.info"), lab.covered("native.info"));
+    // One agent's tests cover 4 or 3 of the 6 lines, and those of both cover 5.
+    let gate = "coverage run -m unittest && coverage report --include shop.py --fail-under";
+    let gated = |least| format!("{both} --adapter unittest -- sh -c '{gate} {least}'");
+    lab.try_suite(&[], &gated(80), 0).says("83%");
+    lab.try_suite(&[], &gated(90), 1).says("fail-under=90");
 }
 
 fn shop() -> Lab {
@@ -178,6 +184,18 @@ fn a_failed_system_check_fails_the_run_once() {
     assert_eq!(lab.tally("outcome"), "1 failed, 6 not_executed");
 }
 
+/// Runs the tests that flush a database before those that need what migrations have stored.
+#[track_caller]
+fn assert_any_order_will_do(lab: &Lab, settings: &str) {
+    let command = "python3 manage.py test --exclude-tag wrong --testrunner flush_first.Reversed";
+    lab.try_suite(
+        &[],
+        &format!("--slots 1 -- {command} --settings {settings}"),
+        1,
+    );
+    lab.assert_outcomes(&format!("{SHOP}\ncrashed crash"));
+}
+
 /// Runs the shop on two slots, and checks that each had the database that `name` gives for it.
 #[track_caller]
 fn assert_own_databases(lab: &Lab, flags: &str, name: impl Fn(u32) -> String) {
@@ -194,11 +212,15 @@ fn assert_own_databases(lab: &Lab, flags: &str, name: impl Fn(u32) -> String) {
 #[ignore = "needs Django"]
 fn each_slot_has_its_own_sqlite_file_which_a_flush_does_not_spoil() {
     let (lab, flags) = (shop(), "--settings on_disk --keepdb");
-    lab.try_suite(&[], &format!("--slots 1 -- {FLUSH_FIRST}"), 0);
-    lab.assert_outcomes(SHOP);
-    lab.try_suite(&[], &format!("--slots 2 -- {FLUSH_FIRST} {flags}"), 0);
+    assert_any_order_will_do(&lab, "on_disk");
     assert_own_databases(&lab, flags, |slot| format!("kept_slot{slot}.db"));
-    assert!(lab.path("kept_slot0.db").exists());
+    // A database that the user has kept is the start of each slot's.
+    fs::rename(lab.path("kept_slot0.db"), lab.path("kept.db")).unwrap();
+    let kept = sqlite(&lab.path("kept.db"));
+    execute(&kept, "UPDATE shop_currency SET code = 'CHF'");
+    let command = format!("python3 manage.py test -k migrations {flags}");
+    lab.try_suite(&[], &format!("--slots 2 -- {command}"), 1)
+        .says("CHF");
 }
 
 #[test]
@@ -215,12 +237,7 @@ fn each_slot_has_its_own_postgres_database_and_leaves_none() {
             DATABASES['default'] = dict(ENGINE='django.db.backends.postgresql', NAME=options.pop('dbname'), OPTIONS=options, TEST=dict(NAME='{short}'))"
         ),
     );
-    lab.try_suite(
-        &[],
-        &format!("--slots 1 -- {FLUSH_FIRST} --settings postgres"),
-        0,
-    );
-    lab.assert_outcomes(SHOP);
+    assert_any_order_will_do(&lab, "postgres");
     assert_own_databases(&lab, "--settings postgres", |slot| {
         format!("{short}_slot{slot}")
     });

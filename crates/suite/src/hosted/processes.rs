@@ -91,6 +91,7 @@ impl Processes {
         let settings = json!({
             "is_controller": is_controller,
             "slot": slot.number,
+            "first_slot": position.first_slot,
             "slots": position.slots * position.agents,
             "run": run_hash(setting),
             "is_trial": slot.is_trial,

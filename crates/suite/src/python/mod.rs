@@ -18,9 +18,10 @@ macro_rules! files {
 }
 /// The module that pytest's plugin uses too.
 pub(crate) const COVERAGE: [(&str, &str); 1] = files!("testrig_coverage.py");
-const PLUGIN: [(&str, &str); 11] = files!(
+const PLUGIN: [(&str, &str); 12] = files!(
     "sitecustomize.py"
     "testrig_unittest/__init__.py"
+    "testrig_unittest/copies.py"
     "testrig_unittest/databases.py"
     "testrig_unittest/django_runner.py"
     "testrig_unittest/driver.py"
@@ -67,20 +68,41 @@ fn name_of(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-/// Where the name is in `-m NAME` or `-mNAME`.
-fn module_position(words: &[String], name: &str) -> Option<usize> {
-    (1..words.len()).find(|&at| {
-        words[at] == name && words[at - 1] == "-m" || words[at].strip_prefix("-m") == Some(name)
-    })
+/// The letters of a word of Python's flags, such as `-Bum`, up to one that takes a value.
+fn letters(word: &str) -> &str {
+    let letters = word.strip_prefix('-').unwrap_or_default();
+    let end = letters.find(['-', 'c', 'm', 'W', 'X']);
+    end.map_or(letters, |at| &letters[..=at])
 }
 
-/// Whether the command is one of `coverage run`.
+/// Where the name is in `-m NAME` or `-mNAME`. To pytest, that is a marker.
+fn module_position(words: &[String], name: &str) -> Option<usize> {
+    let module_of = |word: &'_ str| {
+        let flags = letters(word);
+        (flags.ends_with('m')).then(|| word[1 + flags.len()..].to_owned())
+    };
+    let at = (1..words.len()).find(|&at| {
+        words[at] == name && module_of(&words[at - 1]).is_some_and(|rest| rest.is_empty())
+            || module_of(&words[at]).is_some_and(|rest| rest == name)
+    })?;
+    let mut programs = words[..at].iter().rev().map(|word| name_of(word));
+    let is_pytest = |name: &str| ["pytest", "py.test", "-mpytest"].contains(&name);
+    let program = programs.find(|name| is_pytest(name) || is_python(name) || *name == "coverage");
+    (!program.is_some_and(is_pytest)).then_some(at)
+}
+
+fn is_python(word: &str) -> bool {
+    name_of(word).starts_with("python") || name_of(word).starts_with("pypy")
+}
+
+/// Whether the command, or a script in it, has `coverage run`.
 fn is_measured(words: &[String]) -> bool {
     let is_coverage = |word: &str| {
         let name = name_of(word).trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c));
         ["coverage", "-mcoverage", "python3-coverage"].contains(&name)
     };
-    (words.windows(2)).any(|pair| is_coverage(&pair[0]) && pair[1] == "run")
+    let words = Vec::from_iter(words.iter().flat_map(|word| word.split_whitespace()));
+    (words.windows(2)).any(|pair| is_coverage(pair[0]) && pair[1] == "run")
 }
 
 /// Takes out a flag with its value, which may be joined to it by `joint`.
@@ -116,9 +138,9 @@ impl Host for Python {
     fn check(&self, tests: &Tests) -> Result<(), Invalid> {
         let command = &tests.framework.command;
         let (before, own) = command.split_at(self.position(command).unwrap_or(0));
-        let is_python = |word: &&String| name_of(word).starts_with("python");
         let of_python = before.iter().skip_while(|word| !is_python(word));
-        refuse(of_python, &REFUSED_OF_PYTHON)?;
+        let flags = of_python.flat_map(|word| letters(word).chars().map(|one| format!("-{one}")));
+        refuse(&Vec::from_iter(flags), &REFUSED_OF_PYTHON)?;
         refuse(own, &REFUSED)
     }
 
@@ -177,9 +199,11 @@ impl Host for Python {
         }
         words.extend(own);
         for id in ids {
+            // A test that is found twice has a number the second time.
+            let id = id.split_once(" #").map_or(*id, |(name, _)| name);
             match discovers {
                 true => words.extend(["-k".to_owned(), format!("*{id}")]),
-                false => words.push((*id).to_owned()),
+                false => words.push(id.to_owned()),
             }
         }
         words
@@ -204,6 +228,9 @@ mod tests {
             (".venv/bin/django-admin test", false, true),
             ("python manage.py loaddata test", false, false),
             ("pytest -k unittest", false, false),
+            ("python -m pytest -m unittest", false, false),
+            ("uv run --with pytest python -Bum unittest", true, false),
+            ("python -Wm unittest", false, false),
         ] {
             let found = [Python::Unittest, Python::Django].map(|one| one.position(&words(line)));
             assert_eq!(

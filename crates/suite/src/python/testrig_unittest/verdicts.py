@@ -31,6 +31,8 @@ class Verdict:
         lines = "".join(traceback.format_exception_only(*error[:2])).strip().splitlines()
         # The last line says why a module cannot be imported. A syntax error begins with its place.
         is_last = stands_for_module(test) or isinstance(error[1], SyntaxError)
+        # testtools raises a whole traceback as a message.
+        is_last |= lines[0].endswith("(most recent call last):")
         # With -b, the result itself prints what it has buffered.
         buffers, result.buffer = result.buffer, False
         trace = result._exc_info_to_string(error, test)
