@@ -207,6 +207,10 @@ fn a_worker_that_dies_in_its_setup_or_its_cleanup_is_said_to_have() {
         lab.plan(&server.url, &format!("[load]\nusers = 2\niterations = 2\n[deploy]\nfiles = ['plan.toml']\n{hook} = '[ $AgentName = b ] || {{ echo >> $TESTRIG_HOME/held; sleep 600; }}'"));
         let command = lab.start("run plan.toml");
         lab.await_lines("held", 1);
+        if hook == "cleanup" {
+            // The worker's last report may still be on its way.
+            command.await_text("2 of 2 requests");
+        }
         drop(a);
         command.finish().exits(0).says(words);
     }
