@@ -63,7 +63,7 @@ fn the_demo_opens_the_dashboard_and_q_ends_it() {
     demo.await_text("▲ overdue");
     demo.press("3");
     demo.await_text("log in 300");
-    demo.await_text(" messages ");
+    demo.await_text("first_event p95");
     demo.press("q");
     assert_has(demo.exits(0), "log in 300");
     await_deaths(&workers);
