@@ -170,19 +170,24 @@ pub async fn deliver_reports(access: &Access, run: &RunView, plan: &Plan) -> Res
     else {
         return Ok(());
     };
+    let removed = testrig_suite::reports::remove_obsolete(returned.path(), tests)?;
     let written = testrig_suite::reports::deliver(
         returned.path(),
         tests,
         &tests.root.join(&plan.deploy.folder),
     )?;
     let here = std::env::current_dir().unwrap_or_default();
-    let names = written.iter().map(|path| {
-        path.strip_prefix(&here)
-            .unwrap_or(path)
-            .display()
-            .to_string()
-    });
-    tell(format!("wrote {}", units::list(names, 5)));
+    for (verb, paths) in [("removed", removed), ("wrote", written)] {
+        let names = paths.iter().map(|path| {
+            path.strip_prefix(&here)
+                .unwrap_or(path)
+                .display()
+                .to_string()
+        });
+        if !paths.is_empty() {
+            tell(format!("{verb} {}", units::list(names, 5)));
+        }
+    }
     Ok(())
 }
 

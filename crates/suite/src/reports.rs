@@ -2,7 +2,8 @@
 //!
 //! An agent returns what its tests have written to a file or a new folder that the command names. The one that
 //! concludes also returns all that the framework writes at its end. They travel as one folder, with
-//! those of the project under `inside`, and each named path beyond it under `outside`.
+//! those of the project under `inside`, and each named path beyond it under `outside`. An empty
+//! file under `removed` stands for each obsolete snapshot that the framework has removed.
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
@@ -108,6 +109,8 @@ pub(crate) struct OutputSnapshot {
     tops: Vec<(PathBuf, PathBuf, Stamps)>,
     /// The named paths that are the work of this run.
     new: Vec<PathBuf>,
+    /// The `.snap` files that the project had at first, each with its place if it has been removed.
+    snaps: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Outputs {
@@ -146,7 +149,16 @@ impl Outputs {
             },
             false => self.absent.contains(path),
         });
-        OutputSnapshot { tops, new }
+        let snaps = self.at_first.keys().filter(|path| is_snap(path));
+        let snaps = snaps.filter_map(|path| {
+            let place = Path::new("removed").join(path.strip_prefix(&self.root).ok()?);
+            Some((path.clone(), place))
+        });
+        OutputSnapshot {
+            tops,
+            new,
+            snaps: snaps.collect(),
+        }
     }
 }
 
@@ -164,8 +176,17 @@ impl OutputSnapshot {
                 }
             }
         }
+        for (_, place) in self.snaps.iter().filter(|(path, _)| !path.exists()) {
+            let marker = reports.join(place);
+            marker.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::write(marker, "")?;
+        }
         mask_files(reports, mask)
     }
+}
+
+fn is_snap(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "snap")
 }
 
 /// Copies a file that is at or under `from` to the same place at or under `to`.
@@ -203,6 +224,21 @@ pub fn rewrite_files(
         let bytes = change(fs::read(path).map_err(about(path))?)?;
         fs::write(path, bytes).map_err(about(path))
     })
+}
+
+/// Removes the snapshots that agents have removed from their copies. Returns their paths.
+pub fn remove_obsolete(returned: &Path, tests: &Tests) -> io::Result<Vec<PathBuf>> {
+    let (top, mut removed) = (returned.join("removed"), Vec::new());
+    for marker in files_under(&top) {
+        let inside = marker.strip_prefix(&top).map_err(io::Error::other)?;
+        let path = tests.root.join(inside);
+        if is_snap(&path) && path.is_file() {
+            fs::remove_file(&path).map_err(about(&path))?;
+            removed.push(path);
+        }
+    }
+    removed.sort();
+    Ok(removed)
 }
 
 /// Puts the files that were `returned` where the submitter's own command names them, from `folder`.

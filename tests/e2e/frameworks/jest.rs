@@ -121,9 +121,12 @@ fn the_coverage_and_the_snapshots_of_two_agents_come_back() {
         let test = format!("test('price', () => expect(require('./shop')({n})).{matcher}())");
         lab.write(&format!("{n}.test.js"), test);
     }
+    lab.write("__snapshots__/gone.test.js.snap", "");
     let flags = format!("{TWO_AGENTS} --set deploy.setup=link.sh --coverage");
-    lab.try_suite(&[], &format!("{flags} -- jest --coverage"), 1)
-        .says("threshold for lines (90%) not met: 83.33%");
+    lab.try_suite(&[], &format!("{flags} -- jest --coverage -u"), 1)
+        .says("threshold for lines (90%) not met: 83.33%")
+        .says("removed __snapshots__/gone.test.js.snap");
+    assert!(!lab.path("__snapshots__/gone.test.js.snap").exists());
     assert_eq!(lab.tally("agent"), "1 a, 1 b");
     assert_eq!(lab.tally("outcome"), "2 passed");
     let covered = lab.covered("out/lcov.info");

@@ -1,6 +1,6 @@
 //! jest, from version 29 on. A listed test is a file of one project.
 
-use super::{Tool, is_named};
+use super::{Tool, VARIABLES, is_named};
 
 pub(crate) static JEST: Tool = Tool {
     name: "jest",
@@ -10,7 +10,7 @@ pub(crate) static JEST: Tool = Tool {
         "--listTests --collectTests --showConfig --clearCache --init --help -h --version",
         "runs no tests",
     )],
-    variables: &["CI", "NODE_ENV", "NODE_OPTIONS"],
+    variables: VARIABLES,
     files: &[
         ("jest.cjs", include_str!("plugin/jest.cjs")),
         ("jest-circus.cjs", include_str!("plugin/jest-circus.cjs")),

@@ -33,6 +33,18 @@ use crate::hosted::{Controller, Host, Start};
 static TOOLS: &[&Tool] = &[&JEST, &VITEST, &MOCHA, &NODE, &PLAYWRIGHT];
 
 const SETTINGS: &str = "TESTRIG_PLUGIN";
+/// On a CI server, jest and vitest write no new snapshot. Not every server sets `CI`.
+const VARIABLES: &[&str] = &[
+    "CI",
+    "CODEBUILD_BUILD_ARN",
+    "NODE_ENV",
+    "NODE_OPTIONS",
+    "SYSTEM_TEAMFOUNDATIONCOLLECTIONURI",
+    "TEAMCITY_VERSION",
+    "TF_BUILD",
+    "UPDATE_SNAPSHOT",
+    "VITEST_MAX_WORKERS",
+];
 const SHARED_FILES: [(&str, &str); 5] = [
     ("cases.cjs", include_str!("plugin/cases.cjs")),
     ("evidence.cjs", include_str!("plugin/evidence.cjs")),

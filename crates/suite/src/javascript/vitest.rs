@@ -1,6 +1,6 @@
 //! vitest, from version 3 on. A listed test is a file of one project.
 
-use super::{Tool, is_named};
+use super::{Tool, VARIABLES, is_named};
 
 pub(crate) static VITEST: Tool = Tool {
     name: "vitest",
@@ -15,7 +15,7 @@ pub(crate) static VITEST: Tool = Tool {
             "runs no tests",
         ),
     ],
-    variables: &["CI", "NODE_ENV", "NODE_OPTIONS", "UPDATE_SNAPSHOT"],
+    variables: VARIABLES,
     files: &[
         ("vitest.cjs", include_str!("plugin/vitest.cjs")),
         (

@@ -6,6 +6,32 @@ const { pathToFileURL } = require("node:url");
 /** @typedef {"record" | "file" | "is_sound"} Kind */
 /** @typedef {{records: string, root: string, is_in_place: boolean}} Place */
 
+const { writeSync } = fs;
+const binding = /** @type {any} */ (process).permission ? {} : /** @type {any} */ (process).binding("fs");
+const { writeBuffer } = binding;
+const pause = new Int32Array(new SharedArrayBuffer(4));
+/** @type {number | undefined} */
+let entries;
+
+/**
+ * Writes even while a test has replaced the functions of `fs`, or their binding as mock-fs does.
+ * @param {number} descriptor
+ * @param {string} text
+ */
+function writeWhole(descriptor, text) {
+  const [bytes, replaced] = [Buffer.from(text), binding.writeBuffer];
+  binding.writeBuffer = writeBuffer;
+  for (let written = 0; written < bytes.length; ) {
+    try {
+      written += writeSync(descriptor, bytes, written);
+    } catch (error) {
+      if (/** @type {NodeJS.ErrnoException} */ (error).code !== "EAGAIN") throw error;
+      Atomics.wait(pause, 0, 0, 1);
+    }
+  }
+  binding.writeBuffer = replaced;
+}
+
 /**
  * JSON for any value. What contains itself is cut there.
  * @param {unknown} whole
@@ -24,6 +50,17 @@ function toJson(whole) {
 }
 
 /**
+ * The descriptor of this process's entries.
+ * @param {Place} place
+ */
+function open(place) {
+  if (entries !== undefined) return entries;
+  fs.writeFileSync(`${place.records}.root`, fs.realpathSync(place.root));
+  fs.writeFileSync(`${place.records}.plugin`, `${pathToFileURL(__dirname)}/`);
+  return (entries = fs.openSync(`${place.records}.entries`, "a"));
+}
+
+/**
  * Of the entries with one kind and id, the latest counts.
  * @param {Place} place
  * @param {Kind} kind
@@ -31,12 +68,7 @@ function toJson(whole) {
  * @param {unknown} value
  */
 function write(place, kind, id, value) {
-  const file = `${place.records}.entries`;
-  if (!fs.existsSync(file)) {
-    fs.writeFileSync(`${place.records}.root`, fs.realpathSync(place.root));
-    fs.writeFileSync(`${place.records}.plugin`, `${pathToFileURL(__dirname)}/`);
-  }
-  fs.appendFileSync(file, `${toJson({ kind, id, time: performance.timeOrigin + performance.now(), value })}\n`);
+  writeWhole(open(place), `${toJson({ kind, id, time: performance.timeOrigin + performance.now(), value })}\n`);
 }
 
 /**
@@ -118,16 +150,16 @@ function restore(root, files) {
 function gather(place, folders) {
   const root = fs.realpathSync(place.root);
   const files = [...new Set(folders)].flatMap((folder) => fs.readdirSync(folder).map((name) => path.join(folder, name)));
-  const entries = [];
+  const all = [];
   for (const file of files.filter((one) => one.endsWith(".entries"))) {
     const prefix = file.slice(0, -".entries".length);
     const move = mover(fs.readFileSync(`${prefix}.root`, "utf8"), root);
-    for (const line of linesOf(file)) entries.push(JSON.parse(move(line)));
+    for (const line of linesOf(file)) all.push(JSON.parse(move(line)));
     gatherCoverage(prefix, move);
   }
   /** @type {Record<Kind, Map<string, any>>} */
   const latest = { record: new Map(), file: new Map(), is_sound: new Map() };
-  for (const { kind, id, value } of entries.sort((one, other) => one.time - other.time)) {
+  for (const { kind, id, value } of all.sort((one, other) => one.time - other.time)) {
     latest[/** @type {Kind} */ (kind)].set(id, value);
   }
   restore(root, latest.file);
@@ -144,4 +176,4 @@ function gather(place, folders) {
   return { records: latest.record, failures };
 }
 
-module.exports = { gather, write };
+module.exports = { gather, open, write, writeWhole };

@@ -20,9 +20,6 @@ const invocation = given.shared?.invocation ?? {
   folder: process.cwd(),
 };
 invocation.folder = process.cwd();
-// Tests may replace the functions of `fs`.
-const { writeSync } = fs;
-const pause = new Int32Array(new SharedArrayBuffer(4));
 let isWhole = true;
 let isForgiven = false;
 let expected = 0;
@@ -31,7 +28,7 @@ let expected = 0;
 function open() {
   delete process.env.TESTRIG_PLUGIN;
   settings.only = JSON.parse(fs.readFileSync(given.only, "utf8"));
-  if (!settings.is_controller) return;
+  if (!settings.is_controller) return void evidence.open(settings);
   // Frameworks set their exit code in listeners, so this must come after all of those.
   const emit = process.emit;
   process.emit = /** @type {any} */ (
@@ -59,17 +56,10 @@ function open() {
 function say(message) {
   // testrig reads no text with half of a surrogate pair.
   const mended = (/** @type {string} */ _key, /** @type {unknown} */ value) => (typeof value === "string" ? Buffer.from(value).toString() : value);
-  const line = Buffer.from(`${JSON.stringify(message, mended)}\n`);
+  const line = `${JSON.stringify(message, mended)}\n`;
   expected = message.expected ?? expected;
-  if (settings.is_controller) return fs.appendFileSync(path.join(settings.launcher.folder, "messages"), line);
-  for (let written = 0; written < line.length; ) {
-    try {
-      written += writeSync(WORKER_SOCKET, line, written);
-    } catch (error) {
-      if (/** @type {NodeJS.ErrnoException} */ (error).code !== "EAGAIN") throw error;
-      Atomics.wait(pause, 0, 0, 1);
-    }
-  }
+  if (settings.is_controller) fs.appendFileSync(path.join(settings.launcher.folder, "messages"), line);
+  else evidence.writeWhole(WORKER_SOCKET, line);
 }
 
 /**

@@ -12,31 +12,32 @@ function programOfThisProcess() {
 }
 
 /**
- * Makes this process the controller, and hides the launcher from its children.
+ * Hides the launcher from this process's children. Returns whether it is the first of its framework, and so the controller.
  * @param {{folder: string, option: string}} launcher
  * @param {string} tool
  */
 function claim({ folder, option }, tool) {
-  try {
-    fs.mkdirSync(path.join(folder, "taken"));
-  } catch {
-    const fault = `the command starts ${tool} more than once, and a run has one framework; run each by itself`;
-    fs.appendFileSync(path.join(folder, "messages"), `${JSON.stringify({ fault })}\n`);
-    process.exit(1);
-  }
   const options = process.env.NODE_OPTIONS?.replace(option, "").trim();
   if (options) process.env.NODE_OPTIONS = options;
   else delete process.env.NODE_OPTIONS;
   process.env.PATH = process.env.PATH?.replace(`${folder}:`, "");
+  try {
+    fs.mkdirSync(path.join(folder, "taken"));
+    return true;
+  } catch {
+    const warning = `the command starts ${tool} again; that counts by its exit code, and its tests are not listed`;
+    fs.appendFileSync(path.join(folder, "messages"), `${JSON.stringify({ warning })}\n`);
+    delete process.env.TESTRIG_PLUGIN;
+    return false;
+  }
 }
 
 if (process.env.TESTRIG_PLUGIN && require("node:worker_threads").isMainThread) {
   const { tool, launcher } = JSON.parse(process.env.TESTRIG_PLUGIN);
   const framework = require(`./${tool}.cjs`);
   const program = programOfThisProcess();
-  if (!launcher || framework.isFramework(program)) {
-    if (launcher) claim(launcher, tool);
-    else process.execArgv.splice(0, 2);
+  if (!launcher || (framework.isFramework(program) && claim(launcher, tool))) {
+    if (!launcher) process.execArgv.splice(0, 2);
     require("./link.cjs").open();
     framework.attach();
   } else if (/\/yarn[^/]*\.c?js$/.test(program)) {

@@ -219,6 +219,8 @@ async function serve(vitest, all, filters) {
   await recordCoverage(vitest);
   const late = vitest.config.dangerouslyIgnoreUnhandledErrors ? [] : vitest.state.getUnhandledErrors();
   if (late.length > 0) link.say({ late: { outcome: "failed", ...explain(late.map(textOf)) } });
+  // This is all within vitest's run, whose end it would wait for.
+  vitest.runningPromise = undefined;
   await vitest.close();
   process.exit(0);
 }
