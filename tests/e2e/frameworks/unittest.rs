@@ -136,11 +136,18 @@ fn coverage_of_two_agents_is_that_of_a_native_run() {
     let report = lab.shell("coverage lcov --data-file data -o ours.info");
     report.finish().exits(0);
     assert_eq!(lab.covered("ours.info"), lab.covered("native.info"));
+    lab.write(
+        "hidden",
+        "coverage run -m unittest && coverage report --include shop.py --fail-under 80",
+    );
+    lab.try_suite(&[], &format!("{both} --adapter unittest -- sh hidden"), 0)
+        .says("needs all tests in one process");
     // One agent's tests cover 4 or 3 of the 6 lines, and those of both cover 5.
     let gate = "coverage run -m unittest && coverage report --include shop.py --fail-under";
     let gated = |least| format!("{both} --adapter unittest -- sh -c '{gate} {least}'");
     lab.try_suite(&[], &gated(80), 0).says("83%");
-    lab.try_suite(&[], &gated(90), 1).says("fail-under=90");
+    lab.try_suite(&[], &gated(90), 1)
+        .says("saying: Coverage failure: total of 83");
 }
 
 fn shop() -> Lab {
@@ -168,6 +175,9 @@ fn django_runs_with_the_projects_runner_and_its_models_are_measured() {
         1,
     );
     lab.assert_outcomes("failed shop.test_a.C.test_fails");
+    let counts = "python3 manage.py test -k migrations --testrunner runner.AtMostOne";
+    lab.try_suite(&[], &format!("--slots 2 -- {counts}"), 1)
+        .says("suite_result needs all tests in one process");
 }
 
 #[test]

@@ -49,15 +49,22 @@ impl Ending {
             }
             (exit, ..) => {
                 let is_telling = |line: &&str| {
-                    ["ERROR", "FAIL", "!!!", "Exit:", "Jest: "]
-                        .iter()
-                        .any(|start| line.starts_with(start))
+                    [
+                        "ERROR",
+                        "FAIL",
+                        "!!!",
+                        "Exit:",
+                        "Coverage failure",
+                        "Jest: ",
+                    ]
+                    .iter()
+                    .any(|start| line.starts_with(start))
                         || line.contains("Error: ")
                 };
                 let cause = summary
                     .lines()
                     .rfind(is_telling)
-                    .map(|line| format!(": {}", line.trim_matches(['!', ' '])));
+                    .map(|line| format!(", saying: {}", line.trim_matches(['!', ' '])));
                 FrameworkVerdict::Failed(format!(
                     "{name} {exit} at the end of its session{}",
                     cause.unwrap_or_default()

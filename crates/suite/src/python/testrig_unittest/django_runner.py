@@ -10,7 +10,6 @@ import sys
 import traceback
 from typing import Any
 
-from . import measuring
 from .link import SETTINGS, Link, text
 
 
@@ -56,10 +55,13 @@ def processes_of(runner: Any) -> int:
     return int(runner.parallel)
 
 
-def single_report(runner: Any) -> str | None:
-    """Each process of unittest-xml-reporting would write over the file of the others."""
+def whole_view(runner: Any, may_spread: bool) -> str | None:
+    """What the runner has that must see the results of all tests."""
     from django.conf import settings
 
+    if not may_spread and runner.suite_result.__module__ != "django.test.runner":
+        return "the test runner's suite_result"
+    # Each process of unittest-xml-reporting would write over the file of the others.
     writes_xml = any(kind.__module__.startswith("xmlrunner.") for kind in type(runner).__mro__)
     name = "TEST_OUTPUT_FILE_NAME"
     return name if writes_xml and getattr(settings, name, None) else None
@@ -74,7 +76,6 @@ class Steps:
 
         self.runner, self.driver, self.databases = runner, Driver(Link()), Databases(runner)
         self.driver.prepare = self.databases.prepare
-        measuring.check(self.driver.link)
         self.own = {}
         for name in ("run_tests", "build_suite", "run_suite"):
             self.own[name] = getattr(runner, name)
@@ -110,7 +111,8 @@ class Steps:
         suite = self.own["build_suite"](*args, **kwargs)
         listing = Listing(suite)
         entries = list(listing.entries())
-        need = self.databases.expect(listing.tests.values()) or single_report(runner)
+        need = self.databases.expect(listing.tests.values())
+        need = need or whole_view(runner, may_spread=processes > 1 or SETTINGS["splits"])
         for entry, test in zip(entries, listing.tests.values()):
             if self.databases.is_shared:
                 entry["group"] = "the suite"
@@ -119,11 +121,10 @@ class Steps:
         options = {
             "at_once": processes or None,
             "most_failures": 1 if runner.failfast else None,
-            "needs_one_process": need,
         }
         labels = args[0] if args else kwargs.get("test_labels")
         collection = {"tests": entries, "has_units": True, "locations": list(labels or [])}
-        self.driver.start(options, {**collection, "notes": notes})
+        self.driver.start(options, {**collection, "notes": notes}, need)
         if not self.driver.has_tests_to_run():
             sys.exit(0)
         return suite

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import faulthandler
 import itertools
+import os
 import unittest
 from typing import Any, Callable
 
+from . import measuring
 from .link import Link
 from .listing import PLAIN_RUN, Listing, narrowed
 from .reporter import Clock, Reporter
@@ -44,14 +46,21 @@ class Driver:
     def has_tests_to_run(self) -> bool:
         return self.order[0] == "run_all"
 
-    def start(self, options: dict[str, Any], collection: dict[str, Any]) -> None:
-        """Returns when there are tests to run, or when the process is to end."""
+    def start(self, options: dict[str, Any], collection: dict[str, Any], need: str | None) -> None:
+        """Returns when there are tests to run, or when the process is to end.
+
+        `need` is what needs all tests in one process.
+        """
         self.listed = {test["id"] for test in collection["tests"]}
-        self.link.say("started", options)
+        unmerged = measuring.obstacle()
+        self.link.say("started", {**options, "needs_one_process": need or unmerged})
         self.order = self.link.next_order()
         if self.order[0] == "list":
             self.link.say("listed", collection)
             self.order = self.link.next_order()
+        # This process is not to write over the data of the one that has the tests.
+        if unmerged and not self.has_tests_to_run():
+            os._exit(0)
 
     def take_over(self) -> None:
         """The next suite that is run is the framework's whole suite."""

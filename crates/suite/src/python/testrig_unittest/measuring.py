@@ -37,9 +37,10 @@ def begin() -> None:
             json.dump(places(SETTINGS["root"]), file)
 
 
-def check(link: Link) -> None:
-    if current() and not current().config.data_file.startswith(DATA):
-        link.say("warning", "each slot has measured coverage alone; --coverage merges it")
+def obstacle() -> str | None:
+    """Data that no controller will merge is whole only in one process."""
+    is_hidden = current() and not current().config.data_file.startswith(DATA)
+    return "coverage that the command does not show" if is_hidden else None
 
 
 def patch_command_line(_module: Any) -> None:
@@ -47,16 +48,20 @@ def patch_command_line(_module: Any) -> None:
     if not os.path.exists(MARKER) or "run" in sys.argv[1:2]:
         return
     if not SETTINGS["is_controller"]:
-        # Without a controller, a gate on a part of the data is better than none.
+        # Without a controller, this process has had all the tests.
         if os.environ.get("COVERAGE_FILE") == DATA:
             os._exit(0)
         return
     import coverage
 
     data, here = coverage.Coverage().config.data_file, places(SETTINGS["root"])[0]
-    if os.path.exists(data):
-        tidy(data, move=(SETTINGS["submitted_from"], here))
-    atexit.register(lambda: os.path.exists(data) and tidy(data, (here, SETTINGS["submitted_from"])))
+
+    def move(old: str, new: str) -> None:
+        if os.path.exists(data):
+            tidy(data, move=(old, new))
+
+    move(SETTINGS["submitted_from"], here)
+    atexit.register(move, here, SETTINGS["submitted_from"])
 
 
 def conclude() -> None:

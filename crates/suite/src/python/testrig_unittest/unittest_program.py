@@ -5,7 +5,6 @@ from __future__ import annotations
 import unittest
 from typing import Any
 
-from . import measuring
 from .driver import Driver
 from .link import Link
 from .listing import Listing
@@ -13,7 +12,6 @@ from .listing import Listing
 
 def attach(program: Any) -> None:
     driver, run_tests = Driver(Link()), program.runTests
-    measuring.check(driver.link)
 
     def run_ordered_tests() -> None:
         program.test = unittest.TestSuite([program.test])
@@ -21,7 +19,7 @@ def attach(program: Any) -> None:
             "tests": list(Listing(program.test).entries()),
             "locations": getattr(program, "tests", []),
         }
-        driver.start({"most_failures": 1 if program.failfast else None}, collection)
+        driver.start({"most_failures": 1 if program.failfast else None}, collection, None)
         driver.take_over()
         run_tests()
 
