@@ -194,8 +194,17 @@ impl HostedRunner {
                     self.end_test(batch, results);
                 }
                 (Message::Done(()), _) => self.end_test(batch, results),
-                (Message::Late(verdict) | Message::Case(verdict), _) => {
-                    self.blame_last(with_output(verdict.into()), results);
+                (Message::Late(verdict) | Message::Case(verdict), running) => {
+                    let case = with_output(verdict.into());
+                    // With no test before it, a failure is that of the first.
+                    let first = running.as_ref().map(|test| test.key);
+                    let first = first.or(batch.rest.first().copied());
+                    match first.filter(|&key| self.last.is_none() && results.wants(key)) {
+                        Some(key) if case.outcome.is_failure() && !self.slot.is_trial => {
+                            running.get_or_insert(Running::new(key)).add(case);
+                        }
+                        _ => self.blame_last(case, results),
+                    }
                 }
                 (Message::Halt(why), _) => results.halt(why),
                 (Message::Retire(()), _) => retires = true,
