@@ -71,6 +71,8 @@ fn flags(lab: &Lab) {
         1,
     );
     lab.assert_outcomes("timed_out Odd.Hangs\npassed Odd.Last");
+    run("", "Odd.Echoes:Odd.Aborts", 1);
+    assert_has(&lab.test("Odd.Echoes")["message"], "after all");
     run("--retries 1", "Odd.Once:Odd.Last --gtest_output=xml", 0);
     lab.assert_outcomes("flaky Odd.Once\npassed Odd.Last");
     assert_has(lab.read("test_detail.xml"), r#"tests="2" failures="0""#);

@@ -12,6 +12,7 @@ use testrig_protocol::units::without_colour;
 
 use crate::binaries::{Ending, ProcessReport, Progress, Reader};
 use crate::framework::Key;
+use crate::googletest::message_in;
 
 /// What ctest says between a test's start and `Not Run`.
 const OBSTACLES: [&str; 4] = [
@@ -49,6 +50,13 @@ fn end_in(line: &str) -> Option<(u32, &str)> {
     Some((number.parse().ok()?, rest))
 }
 
+/// googletest and Catch2 end on a count, which would make all failures look alike.
+fn why_it_failed(output: &str) -> String {
+    let messages = ["Failure", "FAILED:"].map(|kind| message_in(output, kind));
+    let message = messages.into_iter().find(|message| !message.is_empty());
+    message.unwrap_or_else(|| telling_line(output).to_owned())
+}
+
 /// `status` is what follows a test's name and its dots.
 fn case_of(status: &str, output: String, obstacle: &str) -> Case {
     let status = status.trim_start_matches([' ', '.', '*']);
@@ -64,7 +72,7 @@ fn case_of(status: &str, output: String, obstacle: &str) -> Case {
         "Failed" if output.trim().is_empty() => {
             (Outcome::Failed, "it failed, and printed nothing".to_owned())
         }
-        "Failed" => (Outcome::Failed, telling_line(&output).to_owned()),
+        "Failed" => (Outcome::Failed, why_it_failed(&output)),
         _ if status.starts_with("Passed ") => (Outcome::Passed, String::new()),
         _ if status.starts_with("Timeout") => (
             Outcome::TimedOut,
@@ -180,5 +188,18 @@ impl Reader for Output {
             () if has_failed => Ending::Blamed,
             () => Ending::Whole,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_has_the_message_of_its_assertion() {
+        let googletest = "a.cc:5: Failure\nwrong\n[  FAILED  ] A.B (0 ms)\n\n 1 FAILED TEST\n";
+        assert_eq!(why_it_failed(googletest), "wrong");
+        let catch = "a.cc:5: FAILED:\n  REQUIRE( 1 == 2 )\n\ntest cases: 1 | 1 failed\n";
+        assert_eq!(why_it_failed(catch), "REQUIRE( 1 == 2 )");
     }
 }

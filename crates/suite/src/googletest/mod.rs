@@ -14,6 +14,7 @@ use testrig_plan::{Invalid, Tests, Words};
 use testrig_protocol::suite::{Conclusion, ListedTest, Rules};
 
 use self::options::Options;
+pub(crate) use self::output::message_in;
 use crate::binaries::{
     CommandLine, Harness, MergedReport, Named, Reader, UnitRunner, has_in_its_data, imports,
 };

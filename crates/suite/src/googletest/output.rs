@@ -13,10 +13,11 @@ use testrig_protocol::suite::{Case, Outcome};
 use crate::binaries::{Element, Ending, ProcessReport, Progress, Reader};
 use crate::framework::Key;
 
+const FAILED: &str = "[  FAILED  ] ";
 const ENDS: [(&str, Outcome); 3] = [
     ("[       OK ] ", Outcome::Passed),
     ("[  SKIPPED ] ", Outcome::Skipped),
-    ("[  FAILED  ] ", Outcome::Failed),
+    (FAILED, Outcome::Failed),
 ];
 
 pub(super) struct Output {
@@ -48,13 +49,14 @@ struct Printed {
 /// The first lines of a message, as one.
 fn summary(message: &str) -> String {
     let lines = message.lines().map(str::trim);
-    let lines = lines.take_while(|line| !line.is_empty() && !line.starts_with("[--"));
+    let is_mark = |line: &str| line.starts_with("[--") || line.starts_with(FAILED);
+    let lines = lines.take_while(|line| !line.is_empty() && !is_mark(line));
     let lines = lines.take_while(|line| !line.ends_with(": Failure"));
     Vec::from_iter(lines.take(5)).join(" ")
 }
 
 /// The first message of an output that follows a line such as `cart.cc:12: Failure`.
-fn message_in(output: &str, kind: &str) -> String {
+pub(crate) fn message_in(output: &str, kind: &str) -> String {
     let rest = output.split_once(&format!(": {kind}\n"));
     summary(rest.map_or("", |(_, rest)| rest))
 }
@@ -176,6 +178,8 @@ impl Reader for Output {
     fn read(&mut self, line: &str, progress: &mut Progress) {
         let printed = &mut self.printed;
         let begun = line.rsplit_once("[ RUN      ] ");
+        let failed = line.strip_prefix(FAILED);
+        let failed = failed.and_then(|rest| rest.split([' ', ',']).next());
         if printed.current.is_some() {
             self.read_within_test(line, progress);
         } else if let Some((name, &key)) = begun.and_then(|(_, name)| self.keys.get_key_value(name))
@@ -185,6 +189,11 @@ impl Reader for Output {
         } else if let Some((_, rest)) = line.split_once("[==========] ") {
             printed.is_in_round = rest.starts_with("Running ");
             printed.is_usual |= printed.is_in_round;
+        } else if let Some(&key) = failed.and_then(|name| self.keys.get(name)) {
+            // The test had seemed to end, as one does that runs itself in a child process.
+            let output = printed.between.to_string();
+            let case = Case::new(Outcome::Failed, message_in(&output, "Failure"));
+            self.note(key, Duration::ZERO, Case { output, ..case });
         } else if line.starts_with("Repeating all tests (iteration ") {
             printed.repeats = true;
         } else if line.starts_with("Note: Randomizing tests' orders") {
