@@ -24,6 +24,7 @@ pub(crate) static MOCHA: Tool = Tool {
         ("measuring.cjs", include_str!("plugin/measuring.cjs")),
         ("mocha.cjs", include_str!("plugin/mocha.cjs")),
         ("mocha-cases.cjs", include_str!("plugin/mocha-cases.cjs")),
+        ("mocha-ports.cjs", include_str!("plugin/mocha-ports.cjs")),
         ("mocha-worker.cjs", include_str!("plugin/mocha-worker.cjs")),
     ],
 };

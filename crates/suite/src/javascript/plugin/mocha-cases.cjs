@@ -31,6 +31,13 @@ function describeError(thrown, prefix = "") {
  */
 const isWithin = (test, suite) => test === suite || (test.parent !== undefined && isWithin(test.parent, suite));
 
+/**
+ * A test that is made by hand has no file of its own.
+ * @param {any} test
+ * @returns {string}
+ */
+const fileOf = (test) => (test.file ? link.idOf(test.file) : test.parent ? fileOf(test.parent) : "mocha");
+
 class Cases {
   /** The last failure of a hook. */
   hookFailure = /** @type {Judgement | undefined} */ (undefined);
@@ -41,6 +48,8 @@ class Cases {
   #isOpen = false;
   /** The failures of the order that are no test's. */
   #strays = /** @type {import("./mocha.cjs").Entry[]} */ ([]);
+  /** The errors from before the first order, which is blamed for them. */
+  #early = /** @type {[any, unknown][]} */ ([]);
   /** The tests of the order that mocha has not come to, each with the failed hook above it. */
   #waiting = /** @type {Map<any, Judgement | undefined>} */ (new Map());
   #announced = /** @type {Set<string>} */ (new Set());
@@ -76,6 +85,7 @@ class Cases {
     [this.#order, this.#isOpen, this.#strays] = [order, true, []];
     this.#waiting = new Map(order.tests.map((test) => [test, undefined]));
     this.#announced.clear();
+    for (const [runnable, error] of this.#early.splice(0)) this.#fail(runnable, error);
   }
 
   /** @param {any} rootFailure That of a root `before` hook, which keeps all tests from running. */
@@ -85,11 +95,12 @@ class Cases {
     for (const [test, failure] of this.#waiting) this.#give(test, rootFailure || failure || stopped);
     this.#isOpen = false;
     this.#record();
+    link.say({ done: null });
   }
 
   /** A test that a hook declares has the file that was loaded last. @param {any} test */
   #fileOf(test) {
-    return this.#isOpen ? this.#order.id.split("::")[0] : link.idOf(test.file);
+    return this.#isOpen ? this.#order.id.split("::")[0] : fileOf(test);
   }
 
   /** @param {any} suite */
@@ -127,11 +138,12 @@ class Cases {
    * @param {unknown} error
    */
   #fail(runnable, error) {
+    if (!this.#order.id) return void this.#early.push([runnable, error]);
     const isTest = runnable.type === "test";
     const failure = describeError(error, isTest ? "" : `${runnable.originalTitle ?? runnable.title}: `);
     const isCurrent = isTest && (!this.#ids.has(runnable) || this.#waiting.has(runnable) || this.#held?.test === runnable);
     if (isCurrent && this.#isOpen) return this.#judge(runnable, failure);
-    const isCleanup = isTest || runnable.parent._afterAll.includes(runnable);
+    const isCleanup = runnable.type !== "hook" || runnable.parent._afterAll.includes(runnable);
     const blocked = isCleanup || !this.#isOpen ? [] : this.#waitingWithin(runnable.parent);
     blocked.forEach((test) => this.#waiting.set(test, failure));
     if (!isTest) this.hookFailure = failure;
@@ -172,4 +184,4 @@ class Cases {
   }
 }
 
-module.exports = { Cases, describeError };
+module.exports = { Cases, describeError, fileOf };

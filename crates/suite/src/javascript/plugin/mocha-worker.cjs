@@ -4,13 +4,38 @@
 
 const { setTimeout } = require("node:timers");
 const link = require("./link.cjs");
-const { Cases, describeError } = require("./mocha-cases.cjs");
+const { Cases, describeError, fileOf } = require("./mocha-cases.cjs");
+const ports = require("./mocha-ports.cjs");
 
 /**
  * What tests have left running may still fail, so mocha waits for it. Here that wait is cut short,
  * because a file may have opened what only its own tests close, and those may have run elsewhere.
  */
-const LINGERING_MS = 2000;
+const LINGERING_MS = { forAnything: 2000, forTimers: 20_000 };
+
+const countTimers = () => process.getActiveResourcesInfo().filter((kind) => kind === "Timeout").length;
+
+/**
+ * Exits when nothing is left to do, or when the wait is over.
+ * @param {number} timers How many there were before the first test.
+ */
+function linger(timers, waited = 0) {
+  const pause = 100;
+  if (waited >= LINGERING_MS[countTimers() > timers ? "forTimers" : "forAnything"]) process.exit(0);
+  setTimeout(linger, pause, timers, waited + pause).unref();
+}
+
+/**
+ * What keeps the tests from being spread over processes, if anything does.
+ * @param {any} root
+ * @param {boolean} hasFixtures
+ */
+function needOfOneProcess(root, hasFixtures) {
+  const port = ports.firstWanted();
+  if (port) return `the server that listens on port ${port} as it is loaded`;
+  const hasHooks = !link.settings.splits && root._beforeAll.length + root._afterAll.length > 0;
+  if (hasFixtures || hasHooks) return `without --parallel or --split test, mocha's ${hasFixtures ? "global fixture" : "root `before` or `after` hook"}`;
+}
 
 /**
  * Loads one file into a root suite. What a file has declared before it throws is left out.
@@ -83,14 +108,19 @@ exports.work = async (Mocha, mocha, { isAlone, isParallel }) => {
   const listed = new Map();
   for (const test of declared.filter((test) => runner._grep.test(test.fullTitle()) !== Boolean(runner._invert))) {
     const id = cases.idOf(test);
-    const key = link.settings.splits ? id : link.idOf(test.file);
+    const key = link.settings.splits ? id : fileOf(test);
     if (!listed.get(key)?.push(test)) listed.set(key, [test]);
   }
 
-  let begun = false;
+  // A failure that testrig may forgive stops nothing yet.
+  if (options.bail && link.settings.retries > 0) suitesIn(root).forEach((suite) => suite.bail(false));
+
+  let [begun, timers] = [false, 0];
   /** @type {unknown} */
   let rootFailure;
   const begin = async () => {
+    ports.bind();
+    timers = countTimers();
     try {
       if (isAlone) await mocha.runGlobalSetup(runner);
     } catch (error) {
@@ -107,7 +137,7 @@ exports.work = async (Mocha, mocha, { isAlone, isParallel }) => {
     const file = id.split("::")[0];
     if (broken.has(file)) {
       const { verdict, error } = describeError(broken.get(file));
-      if (counts) link.record(id, [{ file, titles: [file], outcome: "failed", error }]);
+      if (counts) link.record(id, [{ file, titles: [file], outcome: "failed", error, isFile: true }]);
       return link.say({ result: verdict });
     }
     const isWanted = (/** @type {string} */ caseId) => !skip.includes(caseId) && link.isWanted(id, caseId);
@@ -119,16 +149,14 @@ exports.work = async (Mocha, mocha, { isAlone, isParallel }) => {
     if (!begun && !rootFailure) await begin();
     if (!rootFailure) await new Promise((resolve) => runner.runSuite(root, resolve));
     cases.close(rootFailure);
-    link.say({ done: null });
   };
 
-  const alone = "without --parallel or --split test, a global fixture of mocha's";
   await link.serve({
     started: {
       at_once: options.jobs || undefined,
       most_failures: options.bail ? 1 : undefined,
       seconds: declared.reduce((most, test) => Math.max(most, test.timeout()), 0) / 1000,
-      needs_one_process: isAlone ? alone : undefined,
+      needs_one_process: needOfOneProcess(root, isAlone),
       words,
       resumes: true,
     },
@@ -140,7 +168,7 @@ exports.work = async (Mocha, mocha, { isAlone, isParallel }) => {
     await runRootHooks("afterAll");
     if (isAlone) await mocha.runGlobalTeardown(runner);
   }
-  const exit = () => process.exit(0);
-  process.on("beforeExit", exit);
-  setTimeout(exit, options.exit || !begun ? 0 : LINGERING_MS).unref();
+  if (options.exit || !begun) process.exit(0);
+  process.on("beforeExit", () => process.exit(0));
+  linger(timers);
 };

@@ -4,8 +4,10 @@
 
 const { existsSync, realpathSync } = require("node:fs");
 const { resolve } = require("node:path");
+const { setTimeout } = require("node:timers");
 const link = require("./link.cjs");
 const { leadAndMeasure } = require("./measuring.cjs");
+const ports = require("./mocha-ports.cjs");
 
 /**
  * What a worker records of a test.
@@ -15,9 +17,12 @@ const { leadAndMeasure } = require("./measuring.cjs");
  * @property {string} outcome
  * @property {number} [duration]
  * @property {object} [error]
+ * @property {boolean} [isFile] Whether it stands for a file that cannot be loaded.
  * @property {unknown} [context] What the test has added for mochawesome.
  */
 
+/** How long a reporter has to write its files, if something else keeps the process alive. */
+const FLUSHING_MS = 10_000;
 const FOR_TERMINALS = ["Dot", "Landing", "List", "Min", "Nyan", "Progress", "Spec", "TAP"];
 const PROGRAM = /^(.*\/mocha\/)(bin\/_?mocha|lib\/cli\/cli)(\.js)?$/;
 
@@ -46,6 +51,7 @@ function startsAnotherProcess() {
 exports.attach = () => {
   const Mocha = load("mocha");
   const { run, loadFilesAsync } = Mocha.prototype;
+  if (link.settings.is_controller || link.settings.slots > 1) ports.postpone();
   Mocha.prototype.loadFilesAsync = async () => {};
   Mocha.prototype.run = function (/** @type {(failures: number) => void} */ exit) {
     Object.assign(Mocha.prototype, { run, loadFilesAsync });
@@ -72,8 +78,10 @@ exports.attach = () => {
  * @param {{isAlone: boolean, exit: (failures: number) => void}} how
  */
 async function control(Mocha, mocha, { isAlone, exit }) {
+  ports.release();
   const context = isAlone ? undefined : await mocha.runGlobalSetup({});
   const { records, failures } = await leadAndMeasure();
+  const opened = /** @type {any} */ (process)._getActiveHandles();
   /** @type {Entry[]} */
   const entries = [...records.values()].flat();
   for (const [id, message] of failures) {
@@ -91,6 +99,11 @@ async function control(Mocha, mocha, { isAlone, exit }) {
   const count = entries.filter((entry) => entry.outcome === "failed").length;
   link.say({ expected: Math.min(count, process.argv.includes("--posix-exit-codes") ? 1 : 255) });
   exit(failed);
+  // --pass-on-failing-test-suite does not excuse a file that cannot be loaded.
+  if (entries.some((entry) => entry.isFile)) process.on("exit", () => (process.exitCode ||= count));
+  // What `--require` has opened here is closed by root hooks, which have run in the workers.
+  for (const handle of opened) handle.unref?.();
+  setTimeout(() => process.exit(), FLUSHING_MS).unref();
 }
 
 /**

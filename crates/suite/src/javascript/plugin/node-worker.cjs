@@ -49,7 +49,7 @@ function verdictOf({ details: { duration_ms, error }, skip, todo, expectFailure 
   if (passed) return { outcome: "passed", seconds };
   const cause = error?.cause ?? error;
   const message = stripVTControlCharacters(String(cause?.message ?? cause));
-  const prefix = error?.failureType === "hookFailed" ? `${error.message}: ` : "";
+  const prefix = error?.failureType === "hookFailed" && error.message !== message ? `${error.message}: ` : "";
   return { outcome: "failed", seconds, message: prefix + message, output: cause?.stack ? inspect(cause) + "\n" : "" };
 }
 
@@ -96,7 +96,8 @@ async function runFile({ id, counts }) {
     const { error, type: kind } = data.details;
     const verdict = verdictOf(data, type === "test:pass");
     // Node reports under the file's name when a root hook fails, or the file's process.
-    if (data.nesting === 0 && resolve(data.name) === resolve(name)) {
+    const isUsers = error?.failureType !== "hookFailed" && (data.line > 1 || data.column > 1);
+    if (data.nesting === 0 && kind !== "suite" && !isUsers && resolve(data.name) === resolve(name)) {
       if (error && !("exitCode" in error)) own ??= verdict;
       continue;
     }
@@ -107,7 +108,7 @@ async function runFile({ id, counts }) {
   }
   // Whether a test can fail after it has skipped itself depends on node's version.
   for (const verdict of failedSkips) give(seen.code === 0 ? { ...verdict, outcome: "skipped" } : verdict);
-  const isExplained = failures + unwantedFailures > 0 && seen.code === 1 && !existsSync(probed);
+  const isExplained = failures + unwantedFailures > 0 && seen.code === 1 && !existsSync(probed) && !remarks.some((one) => one.startsWith("Error"));
   if (!isExplained) own ??= verdictOfProcess(seen, remarks);
   rmSync(probed, { force: true });
   const failed = failures > 0 || own !== undefined;

@@ -94,18 +94,18 @@ async function conclude(plan) {
   link.say({ expected: Number(failed) });
   // Node overlooks some crashes, and its 0 would excuse them.
   if (failed) process.exitCode = 1;
-  printOnlyTotals();
+  printOnlyCoverage();
   return recordings;
 }
 
-/** testrig prints the results, so what a reporter prints is cut down to its totals and its coverage. */
-function printOnlyTotals() {
+/** testrig prints the results, so what a reporter prints is cut down to its coverage. */
+function printOnlyCoverage() {
   let printed = "";
   process.stdout.write = (/** @type {unknown} */ text) => Boolean((printed += text));
   process.on("exit", () => {
     const remarks = printed.split("\n").filter((line) => /^[#ℹ] /.test(line));
-    const totals = remarks.findLastIndex((line) => /^. tests \d+$/.test(line));
-    const lines = (totals < 0 ? [] : remarks.slice(totals)).map((line) => line.slice(2));
+    const start = remarks.findLastIndex((line) => line.endsWith("start of coverage report"));
+    const lines = (start < 0 ? [] : remarks.slice(start + 1)).map((line) => line.slice(2)).filter((line) => line !== "end of coverage report");
     const gate = remarks.map((line) => /^. Error: (.* coverage does not meet .*?)\.?$/.exec(line)?.[1]).find(Boolean);
     if (gate) link.say({ fault: gate });
     writeFileSync(process.stdout.fd, lines.map((line) => `${line}\n`).join(""));

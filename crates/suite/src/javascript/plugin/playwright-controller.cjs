@@ -13,11 +13,17 @@ let limitsWorkers = false;
 let deadline;
 /** @type {(...all: unknown[]) => void} */
 let suggestRebaseline;
+let hasReported = false;
 
 /** Prints what belongs to no test, such as the output and the failure of a web server. */
 const printer = {
   version: () => "v2",
-  onError: (/** @type {object} */ error) => console.error(describeErrors([error]).output),
+  onError(/** @type {object} */ error) {
+    const { message, output } = describeErrors([error]);
+    console.error(output);
+    // The exit code alone would not tell this from failed tests.
+    if (hasReported) link.say({ fault: `Playwright failed outside its tests: ${message.split("\n")[0]}` });
+  },
   onStdErr: (/** @type {string} */ text, /** @type {unknown} */ test) => test || process.stderr.write(text),
 };
 
@@ -25,7 +31,7 @@ const printer = {
 exports.replacements = {
   FullConfigInternal: (Native) =>
     function (/** @type {unknown} */ location, /** @type {any} */ own, /** @type {any} */ flags, /** @type {unknown[]} */ ...rest) {
-      if (link.settings.coverage) link.refuse("Playwright measures no coverage; leave out --coverage");
+      if (link.settings.coverage) link.refuse("testrig measures no coverage of Playwright's tests; leave out --coverage");
       const full = new Native(location, own, flags, ...rest);
       limitsWorkers = (flags.workers ?? own.workers) !== undefined;
       // The workers keep to this limit, so that their results still reach the reporters.
@@ -71,7 +77,7 @@ function lead(plan) {
  */
 async function load(native, _testRun, errors) {
   const thrown = await native().catch((error) => error);
-  if (errors.length > 0 || thrown?.message?.startsWith("No tests found")) {
+  if (errors.length > 0) {
     const distinct = link.distinct();
     const tests = errors.map((error) => {
       const file = error.location?.file ?? /^\s+at .*?(\/[^:]+):\d+/m.exec(error.stack)?.[1];
@@ -94,6 +100,7 @@ async function runTests(native, testRun) {
   const { rootSuite, phases } = testRun;
   /** @type {any[]} */
   const projects = rootSuite.suites.map((/** @type {any} */ suite) => suite._fullProject);
+  const projectOf = (/** @type {any} */ test) => projects.find(({ id }) => id === test._projectId);
   const setups = new Set(projects.flatMap((project) => project.deps));
   const teardowns = new Set(projects.flatMap((project) => project.teardown ?? []));
   /** The variables of each project whose dependencies have passed. */
@@ -119,11 +126,11 @@ async function runTests(native, testRun) {
   const blocked = { outcome: "not_executed", message: "a project that it depends on has failed" };
   for (const listed of tests) {
     const cases = Object.entries(listed.cases);
-    const project = projects.find(({ id }) => id === all.get(cases[0][0])._projectId);
+    const project = projectOf(all.get(cases[0][0]));
     if (ready.has(project.id) && !setups.has(project)) continue;
     listed.verdicts = cases.map(([key, id]) => ({ id, ...(ready.has(project.id) ? verdictOf(all.get(key)) : blocked) }));
   }
-  const { workers, maxFailures } = testRun.config.config;
+  const { workers, maxFailures, failOnFlakyTests = testRun.config.failOnFlakyTests } = testRun.config.config;
   const started = {
     at_once: limitsWorkers ? workers : undefined,
     most_failures: maxFailures || undefined,
@@ -134,14 +141,17 @@ async function runTests(native, testRun) {
   };
   const evidence = await lead({ tests, started, variables: [...ready], deadline });
   const hasErrors = report(testRun, all, tests, evidence);
-  const hasFailed = hasErrors || [...all.values()].some((test) => !test.ok());
-  link.say({ expected: Number(hasFailed || (all.size === 0 && !testRun.config.config.shard)) });
+  hasReported = true;
+  // An empty suite passes only if Playwright says so.
+  link.say({ expected: Number(hasErrors || all.size === 0 || [...all.values()].some((test) => !test.ok())) });
+  const flaky = failOnFlakyTests && [...all.values()].find((test) => test.outcome() === "flaky");
+  if (flaky) link.say({ fault: `"${flaky.title}" is flaky, and Playwright has failOnFlakyTests` });
   if (deadline !== undefined && Date.now() > deadline) throw new Error("Timed out waiting for the test suite to run");
 
   own = teardowns;
   await native();
-  const failed = [...all.values()].find((test) => !test.ok());
-  if (failed && !hasFailed) link.say({ fault: `the teardown "${failed.title}" failed: ${verdictOf(failed).message}` });
+  const failed = [...all.values()].find((test) => !test.ok() && teardowns.has(projectOf(test)));
+  if (failed) link.say({ fault: `the teardown "${failed.title}" failed: ${verdictOf(failed).message}` });
   if (hasErrors) throw new Error("There were errors outside the tests");
 }
 

@@ -62,6 +62,7 @@ function divide(rootSuite, leftOut) {
       const [unit, caseId] = [unitOf(test), distinct(idOf(test))];
       const id = unit === test ? caseId : idOf(unit);
       if (!link.isWanted(id, caseId)) continue;
+      /** @type {Listed} */
       const entry = listed.get(id) ?? { id, cases: {}, group: workers && `${name}, worker ${listed.size % workers}` };
       entry.cases[test.id] = caseId;
       listed.set(id, entry);

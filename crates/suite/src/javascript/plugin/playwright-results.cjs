@@ -26,7 +26,7 @@ function verdictOf(test) {
     return test.expectedStatus === "passed" ? { outcome: "passed", seconds } : { outcome: "skipped", seconds, message: "it failed, as expected" };
   }
   if (results.every(({ status }) => status === "interrupted")) {
-    return { outcome: "not_executed", message: "Playwright stopped at a failure before it" };
+    return { outcome: "not_executed", message: "Playwright stopped before it had ended" };
   }
   const reason = test.annotations.find((/** @type {{type: string}} */ { type }) => type === "skip" || type === "fixme");
   const message = test.expectedStatus === "skipped" ? reason?.description : "it did not run, after a failure before it";
