@@ -26,6 +26,7 @@ mod retention_flags;
 mod shipping;
 mod suite_flags;
 mod supervisor;
+mod test_plan;
 
 use std::process::ExitCode;
 

@@ -48,6 +48,10 @@ pub(crate) struct DeployKeys {
     files: Option<Vec<Spanned<String>>>,
     /// Runs on each agent before the work.
     setup: Option<Spanned<Written>>,
+    /// Lock files. An agent reuses what the setup has made until they change.
+    keyed_by: Option<Vec<Spanned<String>>>,
+    /// Programs without which an agent is left out of the run, before its setup.
+    needs: Option<Vec<Spanned<String>>>,
     /// Runs on each agent after the work.
     cleanup: Option<Spanned<Written>>,
     /// Variables for every command.
@@ -69,12 +73,26 @@ impl DeployKeys {
         let folder = whole(&source.folder)?;
         sources.declared = true;
         replace(&mut sources.max_size, self.max_size);
-        if let Some(patterns) = self.files {
-            let files = sources.files.insert(Vec::new());
+        let find_all = |patterns: Vec<Spanned<String>>| {
+            let mut files = Vec::new();
             for pattern in patterns {
                 let found = find(&folder, pattern.get_ref());
                 files.extend(found.map_err(|why| source.fault(pattern.span(), why))?);
             }
+            Ok::<_, PlanError>(files)
+        };
+        if let Some(patterns) = self.files {
+            sources.files = Some(find_all(patterns)?);
+        }
+        if let Some(patterns) = self.keyed_by {
+            // They are absolute until they are shipped.
+            deploy.keyed_by = find_all(patterns)?;
+        }
+        if let Some(names) = self.needs {
+            let read = |name: &Spanned<String>| {
+                program(name.get_ref()).map_err(|why| source.fault(name.span(), why))
+            };
+            deploy.needs = names.iter().map(read).collect::<Result<_, _>>()?;
         }
         let hooks = [&mut deploy.setup, &mut deploy.cleanup];
         for (hook, written) in hooks.into_iter().zip([self.setup, self.cleanup]) {
@@ -90,6 +108,29 @@ impl DeployKeys {
             deploy.env.insert(name, text);
         }
         Ok(())
+    }
+}
+
+/// Checks what only all layers together can show.
+pub(crate) fn check(deploy: &Deploy) -> Result<(), Invalid> {
+    match deploy.setup.is_none() && !deploy.keyed_by.is_empty() {
+        true => Err(Invalid::new(
+            "deploy.keyed_by is for a setup, and there is none",
+            "add deploy.setup, or remove it",
+        )),
+        false => Ok(()),
+    }
+}
+
+fn program(name: &str) -> Result<String, Invalid> {
+    let is_odd = |letter: char| letter.is_control() || " <>=".contains(letter);
+    match name.starts_with('/') || !name.is_empty() && !name.contains('/') && !name.contains(is_odd)
+    {
+        true => Ok(name.to_owned()),
+        false => Err(Invalid::new(
+            format!("{name:?} is not a program of an agent"),
+            "give a name alone or a whole path, like needs = [\"uv\", \"/opt/bin/tool\"]",
+        )),
     }
 }
 

@@ -145,6 +145,7 @@ pub fn pack(
             .flatten()
             .flat_map(|hook| &mut hook.script)
             .chain(&mut inputs)
+            .chain(&mut plan.deploy.keyed_by)
             .collect();
         let mut left_out = Vec::new();
         let (root, mut selection) = selection::select(sources, suite, scripts, &mut left_out)?;
@@ -181,6 +182,9 @@ pub fn pack(
         .strip_prefix(&root)
         .unwrap_or(&root)
         .to_owned();
+    for path in &mut plan.deploy.keyed_by {
+        *path = selection::seen_from(&plan.deploy.folder, path);
+    }
     Ok(Some(Packed { root, files }))
 }
 

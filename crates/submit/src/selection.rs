@@ -83,6 +83,14 @@ pub(crate) fn select(
     Ok((root, selection))
 }
 
+/// The way from `folder` to `path`, which are both from the root.
+pub(crate) fn seen_from(folder: &Path, path: &Path) -> PathBuf {
+    let mut ways = (folder.ancestors().enumerate())
+        .filter_map(|(climbs, above)| Some((climbs, path.strip_prefix(above).ok()?)));
+    let (climbs, rest) = ways.next().unwrap_or((0, path));
+    Path::new(&"../".repeat(climbs)).join(rest)
+}
+
 /// A token, or what is beside the lock of a hub's or a worker's data folder.
 fn is_secret(path: &Path, size: u64) -> bool {
     const LONGEST: u64 = 512;

@@ -3,7 +3,9 @@
 mod disk;
 mod env_file;
 mod files;
+mod kept_setup;
 mod kind;
+mod needs;
 mod old_workspaces;
 mod orders;
 mod reporter;
@@ -206,6 +208,7 @@ impl Job {
         kind: &mut dyn JobKind,
     ) -> Result<(), Fault> {
         self.reporter.enter(Stage::Fetching { percent: 0 });
+        workspace.check_needs(plan)?;
         if let Site::Shipped(manifest) = &plan.deploy.site {
             self.unpack(manifest, &workspace.root).await?;
         }
@@ -226,8 +229,9 @@ impl Job {
         if plan.deploy.setup.is_some() {
             self.reporter.enter(Stage::Setup);
         }
-        workspace.set_up(plan).await?;
+        self.set_up(plan, workspace).await?;
         let place = workspace.place(self.reporter.mask.clone());
+        needs::check_commands(plan, &place.base)?;
         self.working = Some(place.clone());
         kind.prepare(self, place).await
     }

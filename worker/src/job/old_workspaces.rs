@@ -8,10 +8,11 @@ use testrig_os::temporary::remove_folder;
 use testrig_protocol::{RunId, units};
 
 use super::Resources;
+use super::kept_setup::Store;
 use super::resources::AgentFolder;
 
 /// Files in a run's folder hold its id and, once it is kept, its size, which would be slow to measure again.
-const RUN: &str = "run";
+pub(super) const RUN: &str = "run";
 const SIZE: &str = "size";
 const KEPT: &str = "runs";
 const LAST: &str = "work-1";
@@ -32,14 +33,18 @@ impl AgentFolder {
         entries.flatten().map(|entry| entry.path()).collect()
     }
 
-    /// The last run's folder goes last, so no job may be using it.
+    fn kept_setups(&self) -> PathBuf {
+        Store::folder_of(&self.folder.join(LAST))
+    }
+
+    /// The last run's folder and the kept setups go last, so no job may be using them.
     pub(super) fn drop_oldest_while(&self, is_short: impl Fn() -> bool) -> io::Result<()> {
         if !is_short() {
             return Ok(());
         }
         let mut folders = self.kept();
         folders.sort_by_cached_key(|path| number(&path.join(RUN)));
-        folders.push(self.folder.join(LAST));
+        folders.extend([self.folder.join(LAST), self.kept_setups()]);
         let mut needless = folders.iter().take_while(|_| is_short());
         needless.try_for_each(|folder| remove_folder(folder))
     }
@@ -79,19 +84,20 @@ impl AgentFolder {
 }
 
 impl Resources {
-    /// The bytes of the folders of runs and of the fetched files.
+    /// The bytes of the folders of runs, of the kept setups and of the fetched files.
     pub(super) fn deletable(&self) -> u64 {
         // A kept folder's own note of its size is rounded up to the least.
         let noted = |path: &Path| number(&path.join(SIZE)).filter(|&size| size > LEAST_SIZE);
         let mut folders = self.home.kept();
         folders.extend([self.home.folder.join(LAST), self.pieces.folder().into()]);
+        folders.push(self.home.kept_setups());
         let sizes = folders
             .iter()
             .map(|path| noted(path).unwrap_or_else(|| size_of(path)));
         sizes.sum()
     }
 
-    /// Deletes the kept folders, the last run's and the fetched files, except what an `unfinished` run has or is using.
+    /// Deletes the kept folders, the last run's, the kept setups and the fetched files, except what an `unfinished` run has or is using.
     pub fn clean(&self, unfinished: &[RunId]) -> io::Result<String> {
         let [last, pieces] = [self.home.folder.join(LAST), self.pieces.folder().to_owned()];
         let size = || units::bytes(self.deletable());
@@ -99,6 +105,7 @@ impl Resources {
         // A job that is ordered meanwhile waits for its turn.
         let turn = self.turn.try_lock().ok();
         folders.extend(turn.iter().flat_map(|_| [last.clone(), pieces.clone()]));
+        folders.extend(turn.iter().map(|_| self.home.kept_setups()));
         let is_spared = |folder: &PathBuf| {
             number(&folder.join(RUN))
                 .is_some_and(|run| unfinished.iter().any(|id| u64::from(id.0) == run))

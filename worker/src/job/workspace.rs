@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use testrig_client::{HUB_VARIABLE, TOKEN_VARIABLE};
@@ -18,12 +19,18 @@ use testrig_secrets::Mask;
 use testrig_suite::Place;
 use tokio::task::JoinSet;
 
-use super::env_file;
+use super::kept_setup::Store;
 use super::resources::AgentFolder;
+use super::{env_file, needs};
 
 /// The extensions of two files beside a work folder: its lock, and a note that names the `TMPDIR` of its run.
 const LOCK: &str = "lock";
 const TMPDIR_NOTE: &str = "tmpdir";
+/// What a work folder has in it.
+pub(super) const FILES: &str = "files";
+pub(super) const LOGS: &str = "logs";
+pub(super) const SCRATCH: &str = "scratch";
+pub(super) const ENV_FILE: &str = "env";
 
 pub(crate) struct Workspace {
     folder: PathBuf,
@@ -33,20 +40,20 @@ pub(crate) struct Workspace {
     commands_folder: PathBuf,
     variables: BTreeMap<OsString, OsString>,
     /// Deployed files that hold secrets.
-    secret_files: Vec<PathBuf>,
+    pub(super) secret_files: Vec<PathBuf>,
     /// What the setup leaves running, such as a database, lasts until the cleanup has ended.
     setup: Option<Program>,
     lingering: JoinSet<()>,
     /// The output of a setup that is still going.
     pub printed: Excerpt,
-    _temporary: TemporaryFolder,
-    _lock: Lock,
+    pub(super) temporary: TemporaryFolder,
+    lock: Arc<Lock>,
 }
 
 impl Drop for Workspace {
     /// The folder is kept, and a setup may have handed a secret on.
     fn drop(&mut self) {
-        for path in self.secret_files.iter().chain([&self.folder.join("env")]) {
+        for path in self.secret_files.iter().chain([&self.env_file()]) {
             let _ = fs::remove_file(path);
         }
     }
@@ -87,16 +94,18 @@ impl Workspace {
             .find_map(Result::transpose)
             .expect("some number is free")?;
         agent.archive(&folder).map_err(about(&folder))?;
+        let lock = Arc::new(lock);
+        Store::new(&folder, lock.clone()).prune();
         let temporary = TemporaryFolder::noted_in(folder.with_extension(TMPDIR_NOTE))?;
         let (logs, root) = match &plan.deploy.site {
-            Site::InPlace(root) => (folder.join("logs"), root.clone()),
-            _ => (folder.join("logs"), folder.join("files")),
+            Site::InPlace(root) => (folder.join(LOGS), root.clone()),
+            _ => (folder.join(LOGS), folder.join(FILES)),
         };
         let commands_folder: PathBuf = root.join(&plan.deploy.folder).components().collect();
-        for needed in [&logs, &commands_folder, &folder.join("scratch")] {
+        for needed in [&logs, &commands_folder, &folder.join(SCRATCH)] {
             fs::create_dir_all(needed).map_err(about(needed))?;
         }
-        fs::write(folder.join("env"), "")?;
+        fs::write(folder.join(ENV_FILE), "")?;
         super::old_workspaces::label(&folder, run)?;
 
         let token = agent.access.as_ref().map(|access| access.token.to_string());
@@ -143,7 +152,7 @@ impl Workspace {
         program.set("TESTRIG_FIRST_SLOT", position.first_slot.to_string());
         program.set("TESTRIG_SLOTS", position.slots.to_string());
         program.set("TESTRIG_CACHE", cache);
-        program.set("TESTRIG_ENV", folder.join("env"));
+        program.set("TESTRIG_ENV", folder.join(ENV_FILE));
         program.set(temporary::VARIABLE, temporary.path());
         plan.deploy
             .env
@@ -159,13 +168,13 @@ impl Workspace {
             setup: None,
             lingering: JoinSet::new(),
             printed: Excerpt::default(),
-            _temporary: temporary,
-            _lock: lock,
+            temporary,
+            lock,
         })
     }
 
     /// Each call gives a new program, whose processes can be waited for apart from the others.
-    fn program(&self) -> Program {
+    pub(super) fn program(&self) -> Program {
         let mut program = Program::in_folder(&self.commands_folder);
         program.variables.clone_from(&self.variables);
         program
@@ -182,7 +191,7 @@ impl Workspace {
             mask,
             base: self.program(),
             root: self.root.clone(),
-            scratch: self.folder.join("scratch"),
+            scratch: self.folder.join(SCRATCH),
         }
     }
 
@@ -198,10 +207,23 @@ impl Workspace {
         fs::write(self.root.join(path), bytes).map_err(about(path))
     }
 
+    pub(super) fn env_file(&self) -> PathBuf {
+        self.folder.join(ENV_FILE)
+    }
+
+    pub(super) fn kept_setups(&self) -> Store {
+        Store::new(&self.folder, self.lock.clone())
+    }
+
+    pub fn check_needs(&self, plan: &Plan) -> Result<(), Fault> {
+        needs::check_named(plan, &self.program())
+    }
+
     pub async fn set_up(&mut self, plan: &Plan) -> Result<(), Fault> {
         let Some(setup) = plan.deploy.setup.as_ref().map(|setup| self.hook(setup)) else {
             return Ok(());
         };
+        self.kept_setups().note_that_a_setup_runs();
         let mut process = self.setup.insert(setup).start(Mode::Lingering)?;
         // The caller's limit comes first, and says more.
         let finished = process
@@ -239,9 +261,15 @@ impl Workspace {
         outcome
     }
 
+    /// Goes on as if the setup had written this to `$TESTRIG_ENV`.
+    pub(super) fn adopt_variables(&mut self, text: &str) -> Result<(), Fault> {
+        fs::write(self.env_file(), text)?;
+        self.read_variables()
+    }
+
     /// Adds the variables that have been written to `$TESTRIG_ENV`.
     fn read_variables(&mut self) -> Result<(), Fault> {
-        let path = self.folder.join("env");
+        let path = self.env_file();
         let bytes = fs::read(&path).map_err(about(&path))?;
         let variables = env_file::parse(&String::from_utf8_lossy(&bytes))?;
         self.variables.extend(

@@ -48,6 +48,7 @@ impl Draft {
         let mentions = values.flat_map(|text| Secrets::names_in(text));
         let mut secrets: BTreeSet<_> = mentions.map(str::to_owned).collect();
         check(&self.agents, &self.work)?;
+        crate::deploy::check(&self.deploy)?;
         // A load needs that only if it runs commands.
         if let Some(target) = &self.target
             && !matches!(self.work, OpenWork::Load(_))

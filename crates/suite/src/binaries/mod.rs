@@ -7,6 +7,7 @@ mod given;
 mod junit;
 mod launch;
 mod shipping;
+mod toolchain;
 mod unit;
 mod xml;
 

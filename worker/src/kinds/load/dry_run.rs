@@ -59,6 +59,7 @@ impl DryRun {
     /// Returns the folder and the variables of the load's commands.
     pub async fn set_up(&mut self) -> Result<Program, Fault> {
         let limit = self.plan.timeouts.setup;
+        self.workspace.check_needs(&self.plan)?;
         timeout(limit.get(), self.workspace.set_up(&self.plan))
             .await
             .map_err(|_| Fault {
