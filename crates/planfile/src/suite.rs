@@ -24,7 +24,7 @@ pub struct TestFlags {
     /// Its framework, if the command does not show it.
     #[schemars(extend("enum" = [
         "pytest", "unittest", "django", "jest", "vitest", "mocha", "node", "playwright", "cargo",
-        "nextest", "libtest", "go", "ctest", "googletest", "generic",
+        "nextest", "libtest", "go", "ctest", "googletest", "junit", "maven", "generic",
     ]))]
     pub adapter: Option<String>,
     /// Prints one test id a line.

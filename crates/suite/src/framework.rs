@@ -19,7 +19,7 @@ use crate::supervisor::{EndRequests, Supervisor};
 use crate::{Built, Fault, Place, generic, go, pytest, rust};
 
 /// The first that recognises a command gets it.
-const FRAMEWORKS: [&dyn Framework; 15] = [
+const FRAMEWORKS: [&dyn Framework; 17] = [
     &rust::Nextest,
     &rust::Cargo,
     &go::Go,
@@ -34,6 +34,8 @@ const FRAMEWORKS: [&dyn Framework; 15] = [
     &rust::Libtest,
     &crate::googletest::Googletest,
     &crate::ctest::Ctest,
+    &crate::java::JUNIT,
+    &crate::java::MAVEN,
     &generic::Generic,
 ];
 
@@ -244,7 +246,7 @@ fn recognise(command: &Words, folder: &Path) -> Result<&'static dyn Framework, I
         _ => Invalid::new(
             format!("`{command}` is not a test command that testrig knows"),
             format!(
-                "if it starts one, name that with --adapter; otherwise --adapter generic runs it as one test, as does a plan of this one line, to which `tests.list` can add ids: tests.run = {}",
+                "if it starts one, name that with --adapter; otherwise --adapter generic runs it as one test, and so does this plan: tests.run = {}",
                 toml::Value::from(command.to_vec())
             ),
         ),
@@ -327,6 +329,7 @@ pub fn counts_hits(adapter: &str) -> bool {
 /// Makes a suite's binaries in `place`.
 pub async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> {
     let mut built = of(tests)?.build(tests, place).await?;
+    built.check_toolchain()?;
     built.root.clone_from(&place.root);
     Ok(built)
 }

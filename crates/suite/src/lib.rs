@@ -19,6 +19,7 @@ mod generic;
 mod go;
 mod googletest;
 mod hosted;
+mod java;
 mod javascript;
 mod lines;
 mod live;

@@ -1,14 +1,17 @@
-//! Each adapter and recipe against its real framework. `.ci/install` installs them.
+//! Each adapter against its real framework. `.ci/install` installs them.
 
 mod ctest;
 mod generic;
 mod go;
 mod googletest;
+mod java;
 mod jest;
+mod mocha;
 mod nextest;
+mod node;
+mod playwright;
 mod pytest;
 mod pytest_session;
-mod recipes;
 mod reports;
 mod rust;
 mod shipping;
@@ -38,7 +41,7 @@ impl Lab {
     }
 
     /// Starts a shell command where the others run, with their variables.
-    fn shell(&self, line: &str) -> Process {
+    pub fn shell(&self, line: &str) -> Process {
         let model = self.command("");
         let variables = model
             .get_envs()
