@@ -52,8 +52,7 @@ final class Cases implements AutoCloseable {
 
     /** The id of the test `name` of the class `owner`, which may be nested in the `listed` class or in its suite. */
     String idOf(String listed, String owner, String name) {
-        String id = test;
-        if (!owner.equals(listed)) id += "::" + (owner.startsWith(listed + "$") ? owner.substring(listed.length() + 1) : owner);
+        String id = test + ((owner + "$").startsWith(listed + "$") ? owner.substring(listed.length()) : "::" + owner).replace("$", "::");
         if (name != null) id += "::" + name.replace("()", "");
         return id.equals(test) ? null : id;
     }

@@ -1,6 +1,9 @@
 package testrig;
 
+import java.io.ByteArrayOutputStream;
 import java.io.File;
+import java.io.OutputStream;
+import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -39,6 +42,7 @@ public final class ConsoleWorker implements LauncherSessionListener, LauncherDis
     private static final String OPEN_REPORTS = "junit.platform.reporting.open.xml.enabled";
     private static final String WHOLE_CLASSES = "(Class|ClasspathRoot|Package|Module)Selector";
     private static final AtomicBoolean HAS_TAKEN_OVER = new AtomicBoolean();
+    private static final ByteArrayOutputStream COMPLAINTS = new ByteArrayOutputStream();
     private static LauncherSession latestSession;
     private static boolean isListing;
 
@@ -48,8 +52,22 @@ public final class ConsoleWorker implements LauncherSessionListener, LauncherDis
     private Launcher launcher;
     private TestPlan plan;
 
-    /** The agent only puts the plugin on the class path, where JUnit finds its listeners. */
-    public static void premain(String argument) {}
+    /** As an agent, the plugin is on the class path, where JUnit finds its listeners. */
+    public static void premain(String argument) {
+        // The launcher names a wrong flag in one line, and then prints all of its help.
+        PrintStream original = System.err;
+        System.setErr(new PrintStream(new OutputStream() {
+            @Override
+            public void write(int one) {
+                original.write(one);
+                if (!HAS_TAKEN_OVER.get()) COMPLAINTS.write(one);
+            }
+        }));
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> {
+            String first = COMPLAINTS.toString().trim().split("\\R")[0];
+            if (!HAS_TAKEN_OVER.get() && !first.isEmpty()) Link.say("fault", "JUnit's console launcher has not started: " + first);
+        }));
+    }
 
     public ConsoleWorker() {}
 
@@ -83,7 +101,7 @@ public final class ConsoleWorker implements LauncherSessionListener, LauncherDis
             Link.serve(null, listing, id -> true, this::run);
         } catch (Throwable error) {
             error.printStackTrace();
-            System.exit(1);
+            Link.refuse("JUnit failed: " + error.toString().split("\\R")[0]);
         }
         System.exit(0);
     }

@@ -44,6 +44,8 @@ public final class MavenExtension extends AbstractMavenLifecycleParticipant impl
     @Inject
     public MavenExtension(PlexusContainer container) {
         this.container = container;
+        // Surefire would name its provider in the summary, once for each module.
+        System.setProperty("org.slf4j.simpleLogger.log.org.apache.maven.surefire", "warn");
     }
 
     private static boolean isSurefire(MojoExecution execution) {
@@ -94,8 +96,8 @@ public final class MavenExtension extends AbstractMavenLifecycleParticipant impl
         try {
             boolean isBroken = list(session);
             Json conclusion = Link.hear().object("conclude");
-            if (!conclusion.is("is_whole")) System.exit(0);
-            conclude(session, new Gathered(conclusion), isBroken);
+            if (conclusion.is("is_whole")) conclude(session, new Gathered(conclusion), isBroken);
+            else stopServices(session);
         } catch (Exception | LinkageError error) {
             error.printStackTrace();
             Link.refuse("testrig's extension of Maven failed: " + error);
@@ -152,6 +154,15 @@ public final class MavenExtension extends AbstractMavenLifecycleParticipant impl
         if (fails && fault != null) Link.say("fault", fault);
         // Maven would only repeat the failures that testrig has shown.
         if (fails || isBroken) System.exit(fails ? 1 : 0);
+    }
+
+    /** Another agent reports and judges. This one only ends what its own build has started, as by `docker:stop`. */
+    private void stopServices(MavenSession session) throws Exception {
+        for (Map.Entry<MavenProject, List<MojoExecution>> module : postponed.entrySet()) {
+            for (MojoExecution execution : module.getValue()) {
+                if (execution.getGoal().startsWith("stop")) execute(session, module.getKey(), execution);
+            }
+        }
     }
 
     /** Runs one step of a module. Returns why it has failed, or null. */

@@ -79,10 +79,12 @@ public final class SurefireWorker {
         List<String> patterns = new ArrayList<>();
         if (!requested.isEmpty()) patterns.add(requested);
         for (String id : cases.skip) {
-            String[] parts = id.substring(cases.test.length()).split("[(\\[{]")[0].split("::");
-            if (parts.length < 2) continue;
-            String owner = parts.length == 2 ? name : parts[1].contains(".") ? parts[1] : name + "$" + parts[1];
-            String method = parts[parts.length - 1].replaceAll("[,+#!%]", "?");
+            String rest = id.substring(cases.test.length()).split("[(\\[{]")[0];
+            int end = rest.lastIndexOf("::");
+            if (end < 0) continue;
+            String owner = rest.substring(0, end).replace("::", "$");
+            owner = owner.contains(".") ? owner.substring(1) : name + owner;
+            String method = rest.substring(end + 2).replaceAll("[,+#!%]", "?");
             patterns.add("!" + owner.replace('.', '/') + "#" + method + "+" + method + "[*");
         }
         return String.join(",", patterns);
