@@ -1,0 +1,63 @@
+//! `node --test`.
+
+use super::jest::{SHOP, TWO_AGENTS};
+use crate::harness::{Lab, assert_has};
+
+#[test]
+#[ignore = "needs node"]
+fn every_kind_of_outcome_is_right() {
+    let lab = Lab::without_hub();
+    lab.unpack(include_str!("projects/node.txt"));
+    lab.try_suite(&[], "--workers 2 --slots 1 -- npm test", 1);
+    lab.assert_outcomes(
+        "failed broken.test.js
+        crashed exits.test.js
+        failed late.test.js
+        passed late.test.js::returns
+        passed script.test.js
+        passed tax.test.mjs::taxes
+        passed tax.test.mjs::rounds
+        passed test/cart.js::cart::adds
+        passed test/cart.js::cart::adds #2
+        failed test/cart.js::cart::totals
+        skipped test/cart.js::cart::prints
+        skipped test/cart.js::cart::ships
+        failed test/cart.js::database
+        failed test/cart.js::database::reads
+        failed test/cart.js::files
+        passed test/cart.js::files::writes
+        failed test/cart.js::order
+        passed test/cart.js::order::pays
+        failed test/cart.js::order::refunds",
+    );
+    let totals = lab.test("test/cart.js::cart::totals");
+    assert_has(&totals["message"], "wrong total");
+    assert_has(&lab.test("exits.test.js")["message"], "code 0 during");
+    let only = "--slots 1 --only test/cart.js::cart::adds";
+    lab.try_suite(&[], &format!("{only} -- node --test"), 0);
+    lab.assert_outcomes("passed test/cart.js::cart::adds");
+    lab.run("test -- node --test --watch")
+        .fails_in_a_sentence(2, "--watch needs a person");
+}
+
+#[test]
+#[ignore = "needs node"]
+fn the_coverage_and_the_reports_of_two_agents_come_back() {
+    let lab = Lab::with_hub("");
+    let _workers = ["a", "b"].map(|name| lab.worker(name, "--slots 1"));
+    lab.write("shop.js", format!("{SHOP}module.exports = price;"));
+    for n in 0..2 {
+        let test = format!("require('node:test')('price', () => void require('./shop')({n}))");
+        lab.write(&format!("{n}.test.js"), test);
+    }
+    let reporters = "--test-reporter=junit --test-reporter-destination=junit.xml --test-reporter=lcov --test-reporter-destination=own.info";
+    let command = format!("node --test --experimental-test-coverage {reporters}");
+    lab.try_suite(&[], &format!("{TWO_AGENTS} --coverage -- {command}"), 0);
+    assert_eq!(lab.tally("agent"), "1 a, 1 b");
+    assert_eq!(lab.read("junit.xml").matches("<testcase ").count(), 2);
+    for report in ["out/lcov.info", "own.info"] {
+        let covered = lab.covered(report);
+        let missed = Vec::from_iter(covered.iter().filter(|line| line.ends_with(",0")));
+        assert_eq!(missed, ["shop.js:8,0"], "{report}");
+    }
+}

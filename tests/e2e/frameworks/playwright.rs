@@ -1,0 +1,79 @@
+//! `playwright test`.
+
+use super::jest::TWO_AGENTS;
+use crate::harness::{Lab, assert_has};
+
+fn project() -> Lab {
+    let lab = Lab::without_hub();
+    lab.unpack(include_str!("projects/playwright.txt"));
+    lab.link_packages("playwright");
+    lab
+}
+
+#[test]
+#[ignore = "needs playwright"]
+fn every_kind_of_outcome_is_right_and_what_surrounds_the_tests_runs_once() {
+    let lab = project();
+    lab.try_suite(&[], "--slots 2 -- npx playwright test", 1);
+    lab.assert_outcomes(
+        "passed tests/login.js[login]::logs in
+        passed tests/cart.spec.ts[shop]::cart::adds
+        failed tests/cart.spec.ts[shop]::cart::totals
+        skipped tests/cart.spec.ts[shop]::cart::prints
+        skipped tests/cart.spec.ts[shop]::cart::ships
+        flaky tests/cart.spec.ts[shop]::cart::wobbles
+        passed tests/order.spec.js[shop]::knows its slot
+        passed tests/order.spec.js[shop]::checkout::pays
+        failed tests/order.spec.js[shop]::checkout::leaves
+        skipped tests/order.spec.js[shop]::checkout::confirms",
+    );
+    assert_eq!(
+        lab.read("events"),
+        "server\nsetup\nlogin\nlogout\nteardown\n"
+    );
+    let report = lab.read("reports/junit.xml");
+    assert_eq!(report.matches("<testcase ").count(), 11);
+    assert_has(report, "wrong total");
+}
+
+#[test]
+#[ignore = "needs playwright"]
+fn a_failed_setup_keeps_tests_from_running_and_a_failed_teardown_is_named() {
+    let lab = project();
+    let files = [("no-login", ""), ("no-logout", "")];
+    let line = "--slots 1 -- playwright test --retries 0 --grep adds";
+    lab.try_suite(&files, line, 1)
+        .says("the teardown \"logs out\" failed");
+    lab.assert_outcomes(
+        "failed tests/login.js[login]::logs in
+        not_executed tests/cart.spec.ts[shop]::cart::adds",
+    );
+}
+
+#[test]
+#[ignore = "needs playwright and chromium"]
+fn the_snapshots_and_the_report_of_two_agents_come_back() {
+    let lab = Lab::with_hub("");
+    let _workers = ["a", "b"].map(|name| lab.worker(name, "--slots 1"));
+    lab.link_packages("playwright");
+    let config = "const executablePath = require('child_process').execSync('command -v chromium').toString().trim();
+        module.exports = {
+          reporter: [['junit', { outputFile: 'junit.xml' }]],
+          snapshotPathTemplate: 'golden/{arg}{ext}',
+          use: { launchOptions: { executablePath } },
+        };";
+    let tests = "const { expect, test } = require('@playwright/test');
+        test('reads', () => expect('receipt').toMatchSnapshot('receipt.txt'));
+        test('looks', async ({ page }) => {
+          await page.setContent('<h1>Shop</h1>');
+          expect(await page.screenshot()).toMatchSnapshot('shop.png');
+        });";
+    let files = [("playwright.config.js", config), ("shop.spec.js", tests)];
+    let command = "playwright test --fully-parallel --update-snapshots";
+    let line = format!("{TWO_AGENTS} --set deploy.setup=link.sh -- {command}");
+    lab.try_suite(&files, &line, 0);
+    assert_eq!(lab.tally("agent"), "1 a, 1 b");
+    assert_eq!(lab.read("golden/receipt.txt"), "receipt");
+    assert!(lab.path("golden/shop.png").exists());
+    assert_has(lab.read("junit.xml"), r#"tests="2" failures="0""#);
+}
