@@ -46,6 +46,8 @@ public final class ForkAgent {
         classPath = System.getProperty("java.class.path");
         String command = System.getProperty("sun.java.command");
         isManifestOnly = !command.startsWith(BOOTER);
+        // Java 8 adds the jars of agents.
+        if (isManifestOnly) classPath = classPath.split(File.pathSeparator)[0];
         // The booter is given a folder, the name of a dump, its settings and the system properties.
         Matcher words = Pattern.compile(" (.*) \\S+jvmRun\\d+ (\\S+)(?: (\\S+))?")
                 .matcher(command.substring((isManifestOnly ? classPath : BOOTER).length()));
