@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Lab, Process, Reply, Signal, Site, assert_has, execute, postgres, sqlite};
+use crate::harness::{Lab, Process, Reply, Signal, Site, execute, postgres, sqlite};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// Lines that install, build or deploy. `docs/install.md` says what is done about those.
@@ -93,6 +93,7 @@ impl Reader {
             ("users.csv", "user\nann".into()), ("cart.json", "{}".into()), ("data/file", String::new()), ("setup.sh", "true".into()),
             ("tests/test_it.py", "def test_it(): pass".into()), ("go.mod", "module it".into()), ("it_test.go", "package it\nimport \"testing\"\nfunc TestIt(t *testing.T) {}".into()),
             ("Cargo.toml", "[package]\nname = 'it'\n[lib]\ndoctest = false\n[workspace]".into()), ("src/lib.rs", "#[test] fn it() {}".into()),
+            ("CMakeLists.txt", "project(it NONE)\nenable_testing()\nadd_test(it true)".into()),
             ("check", "#!/bin/sh\n[ $1 = --list ] && echo it || echo '<testsuite><testcase name=\"it\"/></testsuite>' > $2".into()),
             ("admin.token", lab.read("hub/tokens/admin")), ("worker.token", lab.read("hub/tokens/worker")),
         ];
@@ -152,6 +153,29 @@ impl Reader {
             &sqlite(&self.lab.path("hub/store/testrig.db")),
             &format!("UPDATE counters SET value = {id} - 1 WHERE name = 'run'"),
         );
+    }
+
+    fn build_googletest_binary(&self) {
+        let source = "#include <gtest/gtest.h>\nTEST(Cart, Empty) {}";
+        self.lab.write("project/build/tests.cc", source);
+        let mut compiler = Command::new("g++");
+        compiler.args(["tests.cc", "-otests", "-lgtest_main", "-lgtest"]);
+        compiler.current_dir(self.lab.path("project/build"));
+        Process::start(&mut compiler).finish().exits(0);
+    }
+
+    fn add_django(&self) {
+        let manage = "from django.conf import settings\nsettings.configure()\n\
+            from django.core.management import execute_from_command_line as main\nmain()";
+        let test = "import unittest\nclass Cart(unittest.TestCase):\n def test(self): pass";
+        self.lab.write("project/manage.py", manage);
+        self.lab.write("project/test_cart.py", test);
+    }
+
+    fn add_jest(&self) {
+        let package = r#"{ "scripts": { "test": "jest cart" }, "jest": { "transform": {} } }"#;
+        self.lab.write("project/package.json", package);
+        (self.lab).write("project/cart.test.js", "test('adds', () => {})");
     }
 
     /// Runs 11 and 12.
@@ -265,6 +289,9 @@ fn the_commands_run() {
         match page.file_stem().unwrap().to_str().unwrap() {
             "history" | "reports" => reader.make_history(),
             "k6" => fs::remove_file(reader.lab.path("project/script.js")).unwrap(),
+            "frameworks" => reader.build_googletest_binary(),
+            "javascript" => reader.add_jest(),
+            "python" => reader.add_django(),
             "replay" => reader.number_the_next_run(12),
             "teams" => {
                 reader.make_history();
@@ -276,13 +303,6 @@ fn the_commands_run() {
             _ => {}
         }
         for block in blocks(page, "sh") {
-            if block.starts_with("#!") {
-                assert_has(
-                    fs::read_to_string(format!("{ROOT}/recipes/virtualenv/setup.sh")).unwrap(),
-                    block.trim(),
-                );
-                continue;
-            }
             block
                 .replace("\\\n", "")
                 .lines()

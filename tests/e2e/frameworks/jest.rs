@@ -52,6 +52,7 @@ fn every_kind_of_outcome_is_right_and_the_global_setup_runs_once() {
         failed kinds.test.js::cart::mended bug
         passed kinds.test.js::cart::together
         failed kinds.test.js::cart::is slow
+        passed mocked.test.js::writes nothing
         flaky retried.test.js::second time
         failed retried.test.js::never",
     );
@@ -107,18 +108,30 @@ fn a_retry_replaces_a_crash_and_an_empty_suite_passes_only_if_asked() {
 
 #[test]
 #[ignore = "needs jest"]
+fn an_error_after_the_last_test_fails_a_run_in_band() {
+    let late =
+        "test('ends early', () => { setTimeout(() => { throw new Error('too late'); }, 500); })";
+    project("")
+        .try_suite(&[("a.test.js", late)], "-- jest -i", 1)
+        .says("too late");
+}
+
+#[test]
+#[ignore = "needs jest"]
 fn the_coverage_and_the_snapshots_of_two_agents_come_back() {
     let lab = Lab::with_hub("");
     let _workers = ["a", "b"].map(|name| lab.worker(name, "--slots 1"));
     lab.link_packages("jest");
-    let gate = r#"{ "jest": { "coverageThreshold": { "global": { "lines": 90 } } } }"#;
+    let gate =
+        r#"{ "jest": { "transform": {}, "coverageThreshold": { "global": { "lines": 90 } } } }"#;
     lab.write("package.json", gate);
     lab.write("shop.js", format!("{SHOP}module.exports = price;"));
     for (n, matcher) in ["toMatchSnapshot", "toMatchInlineSnapshot"]
         .iter()
         .enumerate()
     {
-        let test = format!("test('price', () => expect(require('./shop')({n})).{matcher}())");
+        // jest 29 cannot write an inline snapshot on a file's first line.
+        let test = format!("\ntest('price', () => expect(require('./shop')({n})).{matcher}())");
         lab.write(&format!("{n}.test.js"), test);
     }
     lab.write("__snapshots__/gone.test.js.snap", "");

@@ -42,6 +42,19 @@ fn every_kind_of_outcome_is_right_and_nothing_watches() {
 
 #[test]
 #[ignore = "needs vitest"]
+fn the_files_of_a_shard_share_a_process_if_they_are_not_isolated() {
+    let lab = Lab::without_hub();
+    lab.link_packages("vitest");
+    let test = "import { appendFileSync } from 'node:fs';
+        test('counts', () => appendFileSync('counts', `${globalThis.count = (globalThis.count ?? 0) + 1}`))";
+    (0..4).for_each(|n| lab.write(&format!("{n}.test.mjs"), test));
+    let command = "vitest run --globals --no-isolate --shard 1/2";
+    lab.try_suite(&[], &format!("--slots 1 -- {command}"), 0);
+    assert_eq!(lab.read("counts"), "12");
+}
+
+#[test]
+#[ignore = "needs vitest"]
 fn the_coverage_the_reports_and_the_snapshots_of_two_agents_come_back() {
     let lab = Lab::with_hub("");
     let _workers = ["a", "b"].map(|name| lab.worker(name, "--slots 1"));

@@ -1,4 +1,4 @@
-//! jest, from version 29 on. A listed test is a file of one project.
+//! jest, from version 28 on. A listed test is a file of one project.
 
 use super::{Tool, VARIABLES, is_named};
 

@@ -14,7 +14,8 @@ const WRAPPERS: &str = "c8 corepack cross-env dotenv dotenvx env env-cmd exec ni
 /// Programs whose arguments are the names of scripts, or patterns for them.
 const SCRIPT_RUNNERS: [&str; 4] = ["npm-run-all", "npm-run-all2", "run-p", "run-s"];
 /// The flags of package managers whose value is the package to work in.
-const FOLDER_FLAGS: &str = "--prefix -C --dir --cwd --workspace --filter -F";
+const FOLDER_FLAGS: &str = "--prefix -C --dir --cwd --workspace --filter -F workspace";
+const DEEPEST_PACKAGE: usize = 3;
 
 /// Whether a word names one of these programs, with any folder, ending or version.
 pub(super) fn is_named(word: &str, names: &[&str]) -> bool {
@@ -50,6 +51,8 @@ impl Found {
 #[derive(Default, Deserialize)]
 struct Package {
     #[serde(default)]
+    name: serde_json::Value,
+    #[serde(default)]
     scripts: BTreeMap<String, serde_json::Value>,
     #[serde(skip)]
     folder: PathBuf,
@@ -68,6 +71,25 @@ impl Package {
         let whole = std::path::absolute(folder.join(".")).unwrap_or_default();
         whole.ancestors().find_map(read).unwrap_or_default()
     }
+}
+
+/// The folder of a workspace's package, which is given by its path or by its name.
+fn member(workspace: &Path, word: &str) -> PathBuf {
+    let is_searched = |folder: &PathBuf| {
+        folder.is_dir() && !folder.ends_with("node_modules") && !folder.ends_with(".git")
+    };
+    let (path, mut level) = (workspace.join(word), vec![workspace.to_owned()]);
+    for _ in (0..DEEPEST_PACKAGE).take_while(|_| !path.join("package.json").is_file()) {
+        let entries = level.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        level = entries.map(|one| one.path()).filter(is_searched).collect();
+        let mut packages = level
+            .iter()
+            .filter(|one| one.join("package.json").is_file());
+        if let Some(folder) = packages.find(|one| Package::around(one).name == word) {
+            return folder.clone();
+        }
+    }
+    path
 }
 
 #[derive(Default)]
@@ -148,7 +170,8 @@ impl Search {
                 plain.extend((word != "--").then(|| word.clone()));
                 plain.extend(words.by_ref().cloned());
             } else if is_among(flag, FOLDER_FLAGS) || is_npm && flag == "-w" {
-                folder.extend(value.or_else(|| words.next().map(String::as_str)));
+                let package = value.or_else(|| words.next().map(String::as_str));
+                folder = member(&folder, package.unwrap_or_default());
             } else if is_among(flag, "--workspaces -ws --ws -r --recursive workspaces") {
                 spreads = Some(format!("`{manager} {flag}`"));
             } else if !word.starts_with('-') {
@@ -187,7 +210,9 @@ impl Search {
 
     /// Returns whether there is such a script.
     fn script(&mut self, manager: &str, name: &str, arguments: &[String], folder: &Path) -> bool {
-        let Package { scripts, folder } = Package::around(folder);
+        let Package {
+            scripts, folder, ..
+        } = Package::around(folder);
         let text = |stage: &str| scripts.get(&format!("{stage}{name}"))?.as_str();
         let key = (folder.canonicalize().unwrap_or_default(), name.to_owned());
         let Some(main) = text("").filter(|_| !self.open.contains(&key)) else {
@@ -244,7 +269,7 @@ mod tests {
         std::fs::write(folder.path().join("package.json"), PACKAGE).unwrap();
         std::fs::write(
             inner.join("package.json"),
-            r#"{"scripts":{"check":"vitest"}}"#,
+            r#"{"name":"@shop/web","scripts":{"check":"vitest"}}"#,
         )
         .unwrap();
         Search::of(&shlex::split(line).unwrap(), folder.path())
@@ -265,6 +290,10 @@ mod tests {
             ("env CI=1 pnpm test:unit -u", "jest -t a && b -u"),
             ("npm run inner", "vitest"),
             ("npm --prefix inner run check -- a", "vitest a"),
+            ("npm run check -w @shop/web", "vitest"),
+            ("pnpm --filter=@shop/web check a", "vitest a"),
+            ("yarn workspace @shop/web check", "vitest"),
+            ("pnpm --filter nothing test", ""),
             ("sh -c 'tsc && npx jest'", "jest"),
             ("npm run loop", ""),
             ("npm install jest", ""),

@@ -1,6 +1,7 @@
 // Runs the files that testrig orders, one at a time, with each project's own runner.
 const fs = require("node:fs");
 const { createRequire } = require("node:module");
+const path = require("node:path");
 const v8 = require("node:v8");
 const { explain } = require("./cases.cjs");
 const circus = require("./jest-circus.cjs");
@@ -78,17 +79,19 @@ function takeCoverage(result) {
 }
 
 /**
+ * When each file was changed that may hold snapshots of a test file. Inline ones are in the file itself, and
+ * matchers such as jest-image-snapshot have their own folders beside it.
  * @param {TestFile} file
- * @param {any} snapshot what jest has counted
- * @param {string} source the file before it ran, as inline snapshots change it
+ * @returns {Promise<Map<string, number | undefined>>}
  */
-async function keepSnapshots(file, snapshot, source) {
-  const hasRemoved = snapshot.unchecked > 0 && asked.globalConfig.updateSnapshot === "all";
-  if (settings.is_in_place || !(snapshot.added || snapshot.updated || hasRemoved)) return;
+async function snapshotTimes(file) {
+  if (settings.is_in_place) return new Map();
   const resolver = await asked.require("jest-snapshot").buildSnapshotResolver(file.context.config);
-  const stored = resolver.resolveSnapshotPath(file.path);
-  if (fs.existsSync(stored)) link.keep(stored);
-  if (fs.readFileSync(file.path, "utf8") !== source) link.keep(file.path);
+  const inside = (/** @type {string} */ folder) => fs.readdirSync(folder).map((name) => path.join(folder, name));
+  const folders = inside(path.dirname(file.path)).filter((one) => /\/__\w+_snapshots__$/.test(one));
+  const files = [file.path, resolver.resolveSnapshotPath(file.path), ...folders.flatMap(inside)];
+  const stats = files.map((one) => fs.statSync(one, { throwIfNoEntry: false }));
+  return new Map(files.flatMap((one, at) => (stats[at]?.isFile() ? [[one, stats[at].mtimeMs]] : [])));
 }
 
 /**
@@ -127,7 +130,7 @@ function faultOf({ result, error }, failed) {
  * @param {object} scheduler
  */
 async function runFile({ id, skip }, file, scheduler) {
-  const source = fs.readFileSync(file.path, "utf8");
+  const before = await snapshotTimes(file);
   const progress = { id, skip, testRunner: file.context.config.testRunner, reported: 0, failed: 0 };
   circus.progress = progress;
   const { result, error } = await execute(file, scheduler);
@@ -136,8 +139,8 @@ async function runFile({ id, skip }, file, scheduler) {
     takeCoverage(result);
     const { reporters, testResultsProcessor, verbose } = asked.globalConfig;
     if (verbose || !(reporters || testResultsProcessor)) delete result.console;
-    await keepSnapshots(file, result.snapshot ?? {}, source);
   }
+  for (const [name, time] of await snapshotTimes(file)) if (time !== before.get(name)) link.keep(name);
   link.record(id, { result, error });
   const fault = faultOf({ result, error }, progress.failed);
   link.say(fault === undefined ? { done: null } : { result: { outcome: "failed", ...explain([fault]) } });

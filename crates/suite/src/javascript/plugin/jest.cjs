@@ -6,7 +6,7 @@ const link = require("./link.cjs");
 /** @typedef {{path: string, context: {config: any}}} TestFile */
 
 const { settings } = link;
-const OLDEST_VERSION = 29;
+const OLDEST_VERSION = 28;
 const NEED_HISTORY = ["onlyChanged", "changedSince", "lastCommit", "onlyFailures"];
 /** What the command and the configuration ask for. */
 const asked = {

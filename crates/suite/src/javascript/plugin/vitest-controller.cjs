@@ -1,4 +1,5 @@
 // Gives vitest the workers' results as if its pool had run the files, so that its reporters and gates see the whole suite.
+const { fileURLToPath } = require("node:url");
 const v8 = require("node:v8");
 const link = require("./link.cjs");
 const { byId, shard, toRun } = require("./vitest.cjs");
@@ -31,6 +32,22 @@ function withCrash({ moduleId, project, taskId, pool }, file, crash) {
   const empty = { id: taskId, type: "suite", name, fullName: name, filepath: moduleId, projectName: project.name, pool, meta: {}, tasks: [] };
   const errors = [...(file?.result?.errors ?? []), { name: "Error", message: crash, stack: "" }];
   return { ...(file ?? empty), mode: "run", result: { ...file?.result, state: "fail", errors } };
+}
+
+/**
+ * Gives the provider of vitest 3 what V8 has measured, and the transformed code that it measured.
+ * @param {any} vitest
+ * @param {Map<string, any>} records
+ */
+async function replayRawCoverage(vitest, records) {
+  for (const [id, run] of records) {
+    if (!id.startsWith("raw coverage of ") || !run.coverage) continue;
+    const { vitenode } = vitest.getProjectByName(run.projectName ?? "");
+    const files = run.coverage.result.map((/** @type {{url: string}} */ script) => fileURLToPath(script.url));
+    const measured = files.filter((/** @type {string} */ file) => vitest.coverageProvider.testExclude.shouldInstrument(file));
+    await Promise.allSettled(measured.map((/** @type {string} */ file) => vitenode.fetchModule(file, run.transformMode)));
+    vitest.coverageProvider.onAfterSuiteRun(run);
+  }
 }
 
 /**
@@ -101,6 +118,7 @@ async function replay(vitest, given) {
   if (own) link.say({ fault: `vitest fails the run for an error outside its tests: ${own.message}` });
   for (const error of unhandled) vitest.state.catchError(error, error.type);
   if (hasFailures) watchOtherFailures(vitest);
+  await replayRawCoverage(vitest, records);
   if (vitest.coverageProvider) seedCoverage(vitest.coverageProvider, records);
   printSnapshots(vitest.snapshot.summary);
   link.say({ expected: Number(hasFailures) });

@@ -69,8 +69,12 @@ function extend(Runner, currentOrder) {
     /** @param {any[]} files */
     async onBeforeRunFiles(files) {
       const { id, skip, only } = currentOrder();
-      for (const [task, taskId] of files.flatMap((file) => [...idsOf(file, id)])) {
-        if (!task.tasks && (skip.includes(taskId) || !isSelected(only, id, taskId))) task.mode = "skip";
+      // A suite comes after its tests, so that it is left out, with its hooks, if they all are.
+      const left = new Set();
+      for (const [task, taskId] of files.flatMap((file) => [...idsOf(file, id)].reverse())) {
+        const isUnwanted = skip.includes(taskId) || !isSelected(only, id, taskId);
+        const hasNoWork = task.tasks?.length > 0 && task.tasks.every((/** @type {any} */ child) => left.has(child));
+        if (task.tasks?.length ? hasNoWork : isUnwanted) left.add(Object.assign(task, { mode: "skip" }));
       }
       this.#watchSnapshotFiles();
       await super.onBeforeRunFiles?.(files);

@@ -109,6 +109,15 @@ class Progress {
   }
 }
 
+/**
+ * vitest 3 finds branches in V8's data only where counts differ, so the controller must have all of that data.
+ * @param {any} vitest
+ */
+function forwardRawCoverage({ coverageProvider, version }) {
+  if (parseInt(version) > 3 || coverageProvider?.name !== "v8") return;
+  coverageProvider.onAfterSuiteRun = (/** @type {any} */ run) => link.record(`raw coverage of ${run.projectName} ${run.testFiles}`, run);
+}
+
 /** @param {any} vitest */
 async function recordCoverage({ coverageProvider }) {
   if (!coverageProvider) return;
@@ -200,6 +209,7 @@ function keepProcesses() {
 async function serve(vitest, all, filters) {
   const sorted = await new vitest.config.sequence.sequencer(vitest).sort(await toRun(vitest, all));
   vitest.config.shard = undefined;
+  forwardRawCoverage(vitest);
   if (parseInt(vitest.version) >= 4 && sorted.some((/** @type {any} */ one) => one.project.config.isolate === false)) keepProcesses();
   const groupOf = (/** @type {any} */ one) => one.project.config.sequence.groupOrder ?? 0;
   const known = byId(sorted.sort((/** @type {any} */ one, /** @type {any} */ other) => groupOf(one) - groupOf(other)));

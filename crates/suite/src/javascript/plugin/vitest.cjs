@@ -51,12 +51,16 @@ async function shard(vitest, all) {
 }
 
 /**
- * The files that a pool runs, of those that it is given. Up to version 4, it is the pool that takes the shard.
+ * The files that a pool runs, of those that it is given. Up to version 4, the pool takes the shard, and in 3 each kind of pool its own.
  * @param {any} vitest
  * @param {any[]} given
  */
 async function toRun(vitest, given) {
-  return parseInt(vitest.version) < 5 ? shard(vitest, given) : given;
+  const major = parseInt(vitest.version);
+  if (major >= 5) return given;
+  const pools = [...new Set(given.map((one) => one.pool))];
+  const parts = major === 3 ? pools.map((pool) => given.filter((one) => one.pool === pool)) : [given];
+  return (await Promise.all(parts.map((part) => shard(vitest, part)))).flat();
 }
 
 /** vitest's package does not export its class, which is in the chunk of the command line. */
