@@ -113,7 +113,7 @@ pub fn write(folder: &Path, command: &[String]) -> Outcome<TestPlan> {
     if is_unknown {
         let command = typed(&proposal.command);
         notes.push(format!(
-            "`{command}` starts no framework that testrig knows, so it counts as one test"
+            "`{command}` starts no framework that testrig knows, so one agent runs all of it"
         ));
     } else if let Some(why) = &refusal {
         notes.push(format!("the command needs a change: {why}"));
@@ -141,7 +141,7 @@ impl Proposal {
         ];
         let command = toml::Value::from(self.command.clone());
         lines.push(match is_one_test {
-            true => format!("# One test, judged by its exit code. `list` and {{id}} would share out its parts.\nrun = {command}"),
+            true => format!("# One agent runs all of this. `list` and {{id}} would share out its parts.\nrun = {command}"),
             false => format!("command = {command}"),
         });
         let mut deploy = Vec::new();
