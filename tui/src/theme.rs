@@ -87,6 +87,7 @@ pub(crate) fn of_outcome(outcome: Outcome) -> (char, Style) {
         Outcome::Passed => ('✓', GOOD),
         Outcome::Skipped => ('·', Style::new()),
         Outcome::Flaky => ('~', NOTABLE),
+        Outcome::Quarantined => ('q', NOTABLE),
         Outcome::NotExecuted => ('?', NOTABLE),
         Outcome::Failed | Outcome::TimedOut | Outcome::Crashed => ('✗', BAD),
     }

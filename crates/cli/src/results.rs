@@ -29,7 +29,7 @@ pub async fn fetch(
     let tests = match &run.suite {
         Some(suite) => {
             client
-                .tests(run.id, &mut 0, !whole && !suite.is_matrix())
+                .tests(run.id, &mut 0, !whole && !suite.shows_passes())
                 .await?
         }
         None => Vec::new(),

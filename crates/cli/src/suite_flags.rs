@@ -1,10 +1,11 @@
 //! The flags for a suite, which `test` and `run` share.
 
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 
 use testrig_client::Client;
-use testrig_plan::{Plan, Schedule, Split, Work};
-use testrig_planfile::TestFlags;
+use testrig_plan::{Plan, Schedule, Split, TestPattern, Work};
+use testrig_planfile::{OneOrMany, TestFlags};
 use testrig_protocol::suite::Outcome as TestOutcome;
 use testrig_protocol::view::{Kind, RunState};
 use testrig_protocol::{RunId, units};
@@ -48,6 +49,21 @@ pub struct SuiteArgs {
     /// Run only what failed, or never ran, in an earlier run [default: the last of this name]
     #[arg(long, value_name = "RUN", conflicts_with = "only")]
     only_failed: Option<Option<RunId>>,
+    /// Run only the tests that match, where * stands for any text; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    filter: Vec<TestPattern>,
+    /// Leave out the tests that match; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<TestPattern>,
+    /// Run the tests that match, but keep them from deciding the verdict; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    quarantine: Vec<TestPattern>,
+    /// The same for each pattern in this file, one a line
+    #[arg(long, value_name = "FILE")]
+    quarantine_file: Option<PathBuf>,
+    /// Run each test N times, and give its rate of failure; any failure fails the run
+    #[arg(long, value_name = "N", conflicts_with = "retries")]
+    repeat: Option<NonZeroU32>,
 }
 
 /// Which run's failures to run again.
@@ -56,6 +72,7 @@ pub struct Rerun(Option<RunId>);
 
 impl SuiteArgs {
     pub fn split(self) -> (TestFlags, Option<Rerun>) {
+        let given = |all: Vec<_>| (!all.is_empty()).then_some(OneOrMany(all));
         let flags = TestFlags {
             adapter: self.adapter,
             schedule: self.schedule,
@@ -66,6 +83,11 @@ impl SuiteArgs {
             diagnose: self.diagnose.then_some(true),
             coverage: self.coverage.then_some(true),
             only: Some(self.only).filter(|only| !only.is_empty()),
+            filter: given(self.filter),
+            exclude: given(self.exclude),
+            quarantine: self.quarantine,
+            quarantine_file: self.quarantine_file,
+            repeat: self.repeat,
             ..TestFlags::default()
         };
         (flags, self.only_failed.map(Rerun))

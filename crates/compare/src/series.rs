@@ -24,6 +24,8 @@ pub struct TestHistory {
     pub last_flaky: Option<RunId>,
     pub mean_seconds: f64,
     pub max_seconds: f64,
+    /// Whether the test was in quarantine in the last run that had it.
+    pub is_quarantined: bool,
 }
 
 impl TestHistory {
@@ -43,6 +45,7 @@ pub struct TestHistories {
 #[derive(Default)]
 struct HistoryBuilder {
     history: TestHistory,
+    latest: Option<RunId>,
     /// The clean commits on which it has passed, and those on which it has failed, with the run.
     passes: Vec<usize>,
     failures: Vec<(usize, RunId)>,
@@ -52,25 +55,34 @@ impl TestHistories {
     pub fn add(&mut self, run: &RunSummary, tests: Vec<TestResult>) {
         let clean = run.origin.git.as_ref().filter(|git| !git.dirty);
         let next = self.commits.len();
-        let commit = clean.map(|git| *self.commits.entry(git.commit.clone()).or_insert(next));
+        // The repetitions of one run are of the same files, whether or not they are a commit.
+        let is_repeated = tests.iter().any(|test| test.repetition.is_some());
+        let files = clean.map(|git| git.commit.clone());
+        let files = files.or(is_repeated.then(|| format!("run {}", run.id)));
+        let commit = files.map(|files| *self.commits.entry(files).or_insert(next));
         for test in tests {
             if matches!(test.outcome, Outcome::Skipped | Outcome::NotExecuted) {
                 continue;
             }
             let key = (run.name.clone(), test.with_environment(&test.id));
             let own = self.tests.entry(key).or_default();
+            let is_latest = Some(run.id) >= own.latest;
+            own.history.is_quarantined &= Some(run.id) <= own.latest;
+            own.latest = own.latest.max(Some(run.id));
             let (history, passes, failures) =
                 (&mut own.history, &mut own.passes, &mut own.failures);
             history.runs += 1;
-            history.failed += u32::from(test.outcome.is_failure());
+            let has_failed = test.outcome.is_failure() || test.outcome == Outcome::Quarantined;
+            history.is_quarantined |= is_latest && test.quarantined_passes.is_some();
+            history.failed += u32::from(has_failed);
             history.mean_seconds += (test.seconds - history.mean_seconds) / f64::from(history.runs);
             history.max_seconds = history.max_seconds.max(test.seconds);
             if test.outcome == Outcome::Flaky || test.diagnosis == Some(Diagnosis::Flaky) {
                 history.count_flaky(run.id);
-            } else if test.outcome.is_failure() {
+            } else if has_failed {
                 failures.extend(commit.map(|commit| (commit, run.id)));
             }
-            passes.extend(commit.filter(|_| !test.outcome.is_failure()));
+            passes.extend(commit.filter(|_| !has_failed));
             (history.id, history.environment) = (test.id, test.environment);
         }
     }

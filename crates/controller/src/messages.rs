@@ -1,7 +1,6 @@
 //! What goes into a controller, and what comes out.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use testrig_files::Content;
 use testrig_plan::{Attributes, Plan};
@@ -9,13 +8,13 @@ use testrig_protocol::builds::Notice;
 use testrig_protocol::client::{Action, Answer};
 use testrig_protocol::model::{Failure, ModelProgress, ModelReport};
 use testrig_protocol::record::Batch;
-use testrig_protocol::suite::{ListedTest, RunningTest};
+use testrig_protocol::suite::{KnownTest, RunningTest};
 use testrig_protocol::view::Event;
 use testrig_protocol::worker::{FromWorker, ToWorker};
 use testrig_protocol::{AgentName, RunId};
 
 /// A listing, with how long each test took the last time.
-pub type TimedListing = Vec<(ListedTest, Option<Duration>)>;
+pub type TimedListing = Vec<KnownTest>;
 
 /// A worker's connection. The hub never uses a number twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -13,7 +13,7 @@ use testrig_os::files::{self, Lock};
 use testrig_protocol::RunId;
 use testrig_protocol::files::BlobKind;
 use testrig_protocol::record::{Batch, Saved};
-use testrig_protocol::suite::ListedTest;
+use testrig_protocol::suite::SuiteListing;
 use testrig_store::{Durability, Location, Server, Store};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -234,12 +234,17 @@ impl History {
         listing: Content,
     ) -> Result<TimedListing, Box<dyn std::error::Error + Send + Sync>> {
         let cache = self.blobs.results.clone();
-        let listed: Vec<ListedTest> =
-            tokio::task::spawn_blocking(move || cache.read_json(&listing)).await??;
-        let ids: Vec<_> = listed.iter().map(|test| test.id.as_str()).collect();
-        let durations = self.store.durations(project, &ids).await?;
-        let took: Vec<_> = ids.iter().map(|&id| durations.get(id).copied()).collect();
-        Ok(listed.into_iter().zip(took).collect())
+        let read = move || {
+            // A run that an earlier version has begun has only the tests.
+            cache.read_json(&listing).or_else(|_| {
+                let files = BTreeMap::new();
+                (cache.read_json(&listing)).map(|tests| SuiteListing { tests, files })
+            })
+        };
+        let listing: SuiteListing = tokio::task::spawn_blocking(read).await??;
+        let ids: Vec<_> = listing.tests.iter().map(|test| test.id.as_str()).collect();
+        let mut earlier = self.store.durations(project, &ids).await?;
+        Ok(listing.with_past(|id| earlier.remove(id)))
     }
 
     pub async fn close(&self) {

@@ -113,10 +113,9 @@ impl Webhook {
                 self.verdicts.is_empty()
                     || run.verdict.is_some_and(|own| self.verdicts.contains(&own))
             }) {
-                // The grid of a matrix also shows where a test has passed.
                 let mut tests = Vec::new();
                 let mut cursor = 0;
-                let notable = !run.suite.as_ref().is_some_and(|suite| suite.is_matrix());
+                let notable = !run.suite.as_ref().is_some_and(|suite| suite.shows_passes());
                 while let (page, next) = store.tests(id, cursor, notable).await?
                     && !page.is_empty()
                 {

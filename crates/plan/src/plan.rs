@@ -84,7 +84,11 @@ impl Plan {
             }
             Work::Load(_) => self.timeouts.for_last_request(),
             // The timeouts of a test and of its teardown must come first, and give it an outcome.
-            Work::Tests(_) => self.timeouts.test.get() + Duration::from_secs(40),
+            Work::Tests(tests) => {
+                let own = tests.rules.iter().filter_map(|rule| rule.timeout);
+                let longest = (own.map(Period::get)).fold(self.timeouts.test.get(), Duration::max);
+                longest + Duration::from_secs(40)
+            }
             // The step in hand, and the last.
             Work::Model(_) => self.timeouts.test.get() * 2,
             // A pass of a script is not cut short, and in it each case may try two servers.

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use crate::{
     Attributes, Condition, JsonPath, Pattern, Period, Rate, Scalar, Schedule, Split, Target,
-    Template, Think, Threshold, Users, Version, Words, Written,
+    Template, TestPattern, Think, Threshold, Users, Version, Words, Written,
 };
 
 macro_rules! schemas {
@@ -39,6 +39,7 @@ schemas! {
     Split => { "enum": [Split::Unit, Split::Test] }
     Target => { "type": "string", "examples": ["http://127.0.0.1:8080"] }
     Template => { "type": "string" }
+    TestPattern => { "type": "string", "examples": ["tests/db/*", "*::test_login"] }
     Think => { "type": "string", "examples": ["1s", "1s..3s"] }
     Threshold => { "type": "string", "examples": ["p95 < 300ms", "failed < 1%", "login: p99 < 1s, abort"] }
     Users => { "type": "integer", "minimum": 1, "maximum": Users::MOST }

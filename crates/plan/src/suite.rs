@@ -10,7 +10,7 @@ use strum::Display;
 use testrig_files::Content;
 
 use crate::error::suggest;
-use crate::{Invalid, Words, written_as_text};
+use crate::{Invalid, TestGroup, TestPatterns, TestRule, Words, written_as_text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tests {
@@ -29,6 +29,15 @@ pub struct Tests {
     pub build_once: bool,
     /// If there are any, the ids of the only tests to run.
     pub only: Vec<String>,
+    /// If there are any, the patterns of the only tests to run.
+    pub filter: TestPatterns,
+    pub exclude: TestPatterns,
+    /// The results that do not decide the verdict.
+    pub quarantine: TestPatterns,
+    pub rules: Vec<TestRule>,
+    pub groups: Vec<TestGroup>,
+    /// How often each test runs, to find its rate of failure.
+    pub repeat: Option<NonZeroU32>,
     /// What the submitter built, by platform.
     pub builds: BTreeMap<String, Content>,
     /// The project whose history of durations the suite shares.

@@ -31,8 +31,8 @@ impl<T> Spanned<T> {
 }
 
 /// A list that is not empty, or its only item.
-#[derive(Debug)]
-pub(crate) struct OneOrMany<T>(pub Vec<T>);
+#[derive(Debug, PartialEq)]
+pub struct OneOrMany<T>(pub Vec<T>);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {

@@ -30,11 +30,13 @@ mod source;
 mod step;
 mod suite;
 mod table;
+mod test_rules;
 mod wording;
 
 pub use deploy::{Size, Sources};
 pub use draft::{Draft, Flags};
 pub use error::PlanError;
+pub use keys::OneOrMany;
 pub use link::Link;
 pub use model::{ModelFacts, ModelFlags};
 pub use protos::Protos;
@@ -43,3 +45,4 @@ pub use schema::schema;
 pub use source::LARGEST_FILE;
 pub use step::Request;
 pub use suite::TestFlags;
+pub use test_rules::RuleKeys;

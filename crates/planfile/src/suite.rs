@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use testrig_plan::{Framework, Invalid, Schedule, Split, Tests, Words};
+use testrig_plan::{Framework, Invalid, Schedule, Split, TestPattern, Tests, Words};
 
 use crate::draft::replace;
+use crate::keys::OneOrMany;
+use crate::test_rules::{self, RuleKeys, read_quarantine};
 
 const BUCKET_SIZE: NonZeroU32 = NonZeroU32::new(100).expect("it is not zero");
 const DIAGNOSED: u32 = 10;
-const MOST_RETRIES: u32 = 100;
+pub(crate) const MOST_RETRIES: u32 = 100;
+const MOST_REPEATS: u32 = 100_000;
 
 /// What one layer says of a suite, be it a file or the command line.
 #[derive(Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -54,26 +57,69 @@ pub struct TestFlags {
     pub build_once: Option<bool>,
     /// The ids of the only tests to run.
     pub only: Option<Vec<String>>,
+    /// Run only the tests that match. In a pattern, * stands for any text.
+    pub filter: Option<OneOrMany<TestPattern>>,
+    /// Leave out the tests that match.
+    pub exclude: Option<OneOrMany<TestPattern>>,
+    /// Patterns of tests that run, but do not decide the verdict.
+    #[serde(default)]
+    pub quarantine: Vec<TestPattern>,
+    /// A file with more of those, one a line.
+    pub quarantine_file: Option<PathBuf>,
+    /// What holds for the tests that match a pattern.
+    #[serde(default)]
+    pub rules: Vec<RuleKeys>,
+    /// Run each test this often, and give its rate of failure.
+    #[schemars(range(max = MOST_REPEATS))]
+    pub repeat: Option<NonZeroU32>,
+}
+
+pub(crate) fn check_retries(retries: Option<u32>) -> Result<(), Invalid> {
+    let advice = format!("use {MOST_RETRIES} or fewer");
+    match retries > Some(MOST_RETRIES) {
+        true => Err(Invalid::new("that is too many retries", advice)),
+        false => Ok(()),
+    }
+}
+
+fn patterns(given: Option<OneOrMany<TestPattern>>) -> Vec<TestPattern> {
+    given.map(|given| given.0).unwrap_or_default()
 }
 
 impl TestFlags {
+    /// The same keys, as a file in `folder` means them.
+    pub(crate) fn within(mut self, folder: &Path) -> Self {
+        self.quarantine_file = self.quarantine_file.map(|path| folder.join(path));
+        self
+    }
+
+    /// Exclusions, quarantined tests and rules add up. The newer rules come first.
     pub(crate) fn lay(&mut self, newer: Self) {
         macro_rules! lay {
             ($($key:ident)*) => {
-                let Self { $($key),* } = newer;
+                let Self { $($key,)* exclude, quarantine, rules } = newer;
+                let exclude = [self.exclude.take(), exclude].map(patterns).concat();
+                self.exclude = Some(OneOrMany(exclude));
+                self.quarantine.extend(quarantine);
+                self.rules.splice(..0, rules);
                 $(replace(&mut self.$key, $key.map(Some));)*
             };
         }
         lay!(command adapter list run schedule split bucket_size slots retries fail_fast diagnose
-            diagnose_limit coverage build_once only);
+            diagnose_limit coverage build_once only filter quarantine_file repeat);
     }
 
-    pub(crate) fn finish(self) -> Result<Tests, Invalid> {
+    pub(crate) fn finish(mut self) -> Result<Tests, Invalid> {
         let framework = self.framework()?;
-        if self.retries > Some(MOST_RETRIES) {
-            let advice = format!("use {MOST_RETRIES} or fewer");
-            return Err(Invalid::new("that is too many retries", advice));
+        check_retries(self.retries)?;
+        if self.repeat.is_some_and(|times| times.get() > MOST_REPEATS) {
+            let advice = format!("use {MOST_REPEATS} or fewer");
+            return Err(Invalid::new("that is too many repeats", advice));
         }
+        if let Some(path) = &self.quarantine_file {
+            self.quarantine.extend(read_quarantine(path)?);
+        }
+        let (rules, groups) = test_rules::finish(self.rules)?;
         if self.only.as_ref().is_some_and(Vec::is_empty) {
             let advice = "list an id, or remove the key";
             return Err(Invalid::new("`only` names no test", advice));
@@ -93,6 +139,12 @@ impl TestFlags {
             coverage: self.coverage.unwrap_or(false),
             build_once: self.build_once.unwrap_or(true),
             only: self.only.unwrap_or_default(),
+            filter: patterns(self.filter).into(),
+            exclude: patterns(self.exclude).into(),
+            quarantine: self.quarantine.into(),
+            rules,
+            groups,
+            repeat: self.repeat,
             builds: BTreeMap::new(),
             project: String::new(),
             root: PathBuf::new(),

@@ -68,7 +68,9 @@ pub(crate) fn table_of(key: &str) -> Option<&'static str> {
             "http"
         }
         "command" | "adapter" | "schedule" | "bucket_size" | "slots" | "retries" | "fail_fast"
-        | "diagnose" | "coverage" | "split" => "tests",
+        | "diagnose" | "coverage" | "split" | "filter" | "quarantine" | "quarantine_file" => {
+            "tests"
+        }
         "script" | "configfile" | "testname" | "testnumber" | "ignorecontent" | "numthreads"
         | "numiterations" => "replay",
         "generator" | "executors" | "protocol" | "shrink_walks" | "shrink_time" => "model",

@@ -201,8 +201,8 @@ pub struct Batch {
     pub usage: BTreeMap<(RunId, u32), Machines>,
     pub tests: Vec<(RunId, TestRecord)>,
     pub segments: Vec<(RunId, WalkSegment)>,
-    /// How long tests took, by their projects and ids, for the runs to come.
-    pub durations: BTreeMap<(String, String), Duration>,
+    /// How long tests took and their pasts, by their projects and ids, for the runs to come.
+    pub durations: BTreeMap<(String, String), (Duration, crate::suite::TestPast)>,
     /// Each result replaces its run's record and leases.
     pub results: Vec<RunView>,
     /// Whether a webhook is to hear of those.

@@ -72,7 +72,9 @@ fn case(test: &TestResult) -> TestCase {
         Some(at) => (&test.id[..at], &test.id[at + 2..]),
         None => ("tests", test.id.as_str()),
     };
-    let mut case = TestCase::new(text(name), status(test));
+    // A CI server would take the runs of a repeated test for one.
+    let repetition = String::from_iter(test.repetition.map(|number| format!(" (run {number})")));
+    let mut case = TestCase::new(text(name) + &repetition, status(test));
     case.set_classname(text(&test.with_environment(class)));
     case.set_time(duration(test.seconds));
     case
@@ -82,7 +84,7 @@ fn status(test: &TestResult) -> TestCaseStatus {
     let mut status = match test.outcome {
         Outcome::Passed => return TestCaseStatus::success(),
         Outcome::Flaky => TestCaseStatus::success(),
-        Outcome::Skipped => TestCaseStatus::skipped(),
+        Outcome::Skipped | Outcome::Quarantined => TestCaseStatus::skipped(),
         Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Outcome::TimedOut | Outcome::Crashed | Outcome::NotExecuted => {
             TestCaseStatus::non_success(NonSuccessKind::Error)
@@ -91,6 +93,9 @@ fn status(test: &TestResult) -> TestCaseStatus {
     let kind = test.outcome.to_string().replace(' ', "_");
     let message = match test.message.is_empty() {
         true => test.outcome.to_string(),
+        false if test.outcome == Outcome::Quarantined => {
+            format!("failed in quarantine: {}", text(&test.message))
+        }
         false => text(&test.message),
     };
     let lines = [test.findings(), vec![test.output.clone()]].concat();

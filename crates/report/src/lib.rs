@@ -30,7 +30,7 @@ pub use agents::{agent_details, agent_list};
 pub use comparison::comparison;
 pub use export::{Format, announcement};
 pub use folder::Folder;
-pub use kinds::{Coverage, bundle, model_list, test_histories};
+pub use kinds::{Coverage, bundle, model_list, quarantine_entries, test_histories};
 pub use results::Results;
 pub use runs::{progress, run_list};
 pub use summary::summary;

@@ -7,6 +7,8 @@ use testrig_protocol::suite::{
 };
 use testrig_protocol::view::RunView;
 
+use crate::kinds::suite::{FailureRate, QuarantinedTest, failure_rates, quarantined};
+
 #[derive(Serialize)]
 pub struct Results {
     schema: u32,
@@ -17,6 +19,11 @@ pub struct Results {
     /// The failures of `tests`, by their cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     causes: Option<Vec<FailureCause>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) quarantine: Vec<QuarantinedTest>,
+    /// Only a repeated suite has these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) failure_rates: Vec<FailureRate>,
     #[serde(skip)]
     pub(crate) suite_charts: SuiteCharts,
     /// The responses and mismatches of all the agents of a replay.
@@ -35,8 +42,12 @@ impl Results {
                 .flat_map(|test| test.results(&suite.environments));
             results.collect()
         });
+        let all = tests.as_deref().unwrap_or_default();
+        let repeat = run.suite.as_ref().and_then(|suite| suite.repeat);
         Self {
             schema: 1,
+            quarantine: quarantined(all),
+            failure_rates: repeat.map_or(Vec::new(), |_| failure_rates(all)),
             causes: tests.as_deref().map(failure_causes),
             suite_charts: chart_data.charts(&run),
             run,

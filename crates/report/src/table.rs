@@ -85,7 +85,7 @@ pub(crate) fn tone(state: &str) -> &'static str {
         "passed" | "better" | "held" => "good",
         "failed" | "worse" | "crashed" | "timed out" | "incomplete" | "invalid"
         | "not executed" => "bad",
-        "stopped" | "flaky" | "cannot tell" => "notable",
+        "stopped" | "flaky" | "quarantined" | "cannot tell" => "notable",
         _ => "plain",
     }
 }

@@ -5,7 +5,7 @@ use sqlx::{AnyConnection, SqlSafeStr};
 
 use crate::Error;
 
-const MIGRATIONS: [&str; 9] = [
+const MIGRATIONS: [&str; 10] = [
     include_str!("../migrations/1_first.sql"),
     include_str!("../migrations/2_tests.sql"),
     include_str!("../migrations/3_monitors.sql"),
@@ -15,6 +15,7 @@ const MIGRATIONS: [&str; 9] = [
     include_str!("../migrations/7_baselines.sql"),
     include_str!("../migrations/8_projects.sql"),
     include_str!("../migrations/9_series.sql"),
+    include_str!("../migrations/10_pasts.sql"),
 ];
 
 /// The version of a database which needs no migration.

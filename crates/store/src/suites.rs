@@ -6,7 +6,7 @@ use std::time::Duration;
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 use testrig_protocol::RunId;
 use testrig_protocol::client::PAGE;
-use testrig_protocol::suite::TestRecord;
+use testrig_protocol::suite::{TestPast, TestRecord};
 
 use crate::rows::{statements, with_rows};
 use crate::{Error, Store};
@@ -53,7 +53,7 @@ pub(crate) async fn put_tests(
 
 pub(crate) async fn put_durations(
     db: &mut AnyConnection,
-    durations: &BTreeMap<(String, String), Duration>,
+    durations: &BTreeMap<(String, String), (Duration, TestPast)>,
 ) -> Result<(), Error> {
     if durations.is_empty() {
         return Ok(());
@@ -69,17 +69,18 @@ pub(crate) async fn put_durations(
                 .filter(|((project, id), _)| is_fit_for_a_key(&format!("{project}{id}"))),
         ),
     ) {
-        let update = "ON CONFLICT (project, test) DO UPDATE SET micros = excluded.micros, run_id = excluded.run_id";
+        let update = "ON CONFLICT (project, test) DO UPDATE SET micros = excluded.micros, past = excluded.past, run_id = excluded.run_id";
         let mut put = query(with_rows(
-            "INSERT INTO durations (project, test, micros, run_id) VALUES",
-            (rows.len(), 4),
+            "INSERT INTO durations (project, test, micros, past, run_id) VALUES",
+            (rows.len(), 5),
             update,
         ));
-        for ((project, test), time) in rows {
+        for ((project, test), (time, past)) in rows {
             put = put
                 .bind(project)
                 .bind(test)
                 .bind(time.as_micros() as i64)
+                .bind(serde_json::to_string(past)?)
                 .bind(newest);
         }
         put.execute(&mut *db).await?;
@@ -110,31 +111,31 @@ impl Store {
         ))
     }
 
-    /// How long those of a project's tests took that have run before.
+    /// How long those of a project's tests took that have run before, and their pasts.
     pub async fn durations(
         &self,
         project: &str,
         ids: &[&str],
-    ) -> Result<HashMap<String, Duration>, Error> {
+    ) -> Result<HashMap<String, (Duration, TestPast)>, Error> {
         let (mut found, mut db) = (HashMap::new(), self.readers.acquire().await?);
         for ids in statements(
             &db,
             &Vec::from_iter(ids.iter().filter(|id| is_fit_for_a_key(id))),
         ) {
             let question = query_as(with_rows(
-                "SELECT test, micros FROM durations WHERE (project, test) IN (VALUES",
+                "SELECT test, micros, past FROM durations WHERE (project, test) IN (VALUES",
                 (ids.len(), 2),
                 ")",
             ));
-            let rows: Vec<(String, i64)> = ids
+            let rows: Vec<(String, i64, String)> = ids
                 .iter()
                 .fold(question, |question, id| question.bind(project).bind(**id))
                 .fetch_all(&mut *db)
                 .await?;
-            found.extend(
-                rows.into_iter()
-                    .map(|(id, micros)| (id, Duration::from_micros(micros as u64))),
-            );
+            for (id, micros, past) in rows {
+                let time = Duration::from_micros(micros as u64);
+                found.insert(id, (time, serde_json::from_str(&past)?));
+            }
         }
         Ok(found)
     }

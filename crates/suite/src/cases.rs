@@ -20,16 +20,14 @@ const MOST_REMARKS: usize = 64 << 10;
 /// The bytes for all the rest of the cases in one report, and what each takes on the wire besides its texts.
 const MOST_BESIDES: usize = 1 << 20;
 const FRAME: usize = 100;
+const TOO_LONG: &str = "it took longer than timeouts.test";
 
 /// The case of a process that gave no result.
 pub(crate) fn unfinished(finished: Finished, limit: Duration) -> Case {
     let (outcome, message) = match finished.exit {
         None => (
             Outcome::TimedOut,
-            format!(
-                "it took longer than timeouts.test, which is {}",
-                units::duration(limit)
-            ),
+            format!("{TOO_LONG}, which is {}", units::duration(limit)),
         ),
         Some(exit @ Exit::Unstarted(_)) => (Outcome::Crashed, format!("its process {exit}")),
         Some(exit) => (
@@ -40,6 +38,14 @@ pub(crate) fn unfinished(finished: Finished, limit: Duration) -> Case {
     Case {
         output: finished.output + &finished.aside,
         ..Case::new(outcome, message)
+    }
+}
+
+/// Corrects the message of a test that has passed the `limit` of its rule.
+pub(crate) fn name_the_rule(case: &mut Case, limit: Duration) {
+    if case.outcome == Outcome::TimedOut && case.message.starts_with(TOO_LONG) {
+        let limit = units::duration(limit);
+        case.message = format!("it took longer than the timeout of its rule, which is {limit}");
     }
 }
 

@@ -13,6 +13,7 @@ use testrig_protocol::suite::{Case, Conclusion, ListedTest, Rules};
 use testrig_protocol::worker::AgentPosition;
 use tokio::sync::watch;
 
+use crate::limits::Limits;
 use crate::live::LiveOutput;
 use crate::results::Results;
 use crate::supervisor::{EndRequests, Supervisor};
@@ -102,6 +103,12 @@ pub(crate) struct Setting {
 }
 
 impl Setting {
+    /// If this file is there at the conclusion, tests have failed and none of them counts. A plugin
+    /// then leaves them out of its exit code, so that a gate shows through.
+    pub fn excuse(&self) -> PathBuf {
+        self.place.evidence(&self.tests).join("excused")
+    }
+
     /// The slot with this number on its agent.
     pub fn slot(&self, number: u32) -> Slot {
         let supervisor = Supervisor {
@@ -118,6 +125,7 @@ impl Setting {
             number,
             place,
             limit: self.limit,
+            limits: Arc::default(),
             is_trial: false,
             supervisor,
         }
@@ -130,8 +138,9 @@ pub(crate) struct Slot {
     /// No other slot in the run has this number.
     pub number: u32,
     pub place: Place,
-    /// The time limit of one test.
+    /// The time limit of a test that no rule gives its own. See [`limit_of`](Self::limit_of).
     pub limit: Duration,
+    pub limits: Arc<Limits>,
     /// What the slot runs counts for no report and no coverage.
     pub is_trial: bool,
     pub supervisor: Supervisor,

@@ -12,7 +12,7 @@ use crate::framework::Key;
 use crate::slot_state::SlotState;
 use crate::suite::Entry;
 use crate::supervisor::Supervisor;
-use crate::{Suite, cases};
+use crate::{Suite, cases, filters};
 
 pub(crate) struct Results {
     pub slot: u32,
@@ -55,6 +55,10 @@ impl Results {
     /// Whether this is the only result that is still awaited.
     pub fn wants_only(&self, key: Key) -> bool {
         self.in_hand.len() == 1 && self.wants(key)
+    }
+
+    pub fn has_run(&self, key: Key) -> bool {
+        self.done.contains_key(&key)
     }
 
     /// Whether no further test should begin.
@@ -115,6 +119,9 @@ impl Results {
         for case in &mut cases {
             self.suite.setting.built.restore_paths(case);
             self.supervisor.name_who_ended(key, case);
+            if let Some(limit) = self.suite.limits.of(key).timeout {
+                cases::name_the_rule(case, limit);
+            }
         }
         if let Some(order) = self.in_hand.remove(&key) {
             self.begun.remove(&key);
@@ -242,10 +249,11 @@ impl Results {
     ) {
         let (suite, tests) = (&self.suite, &self.suite.setting.tests);
         let mut cases = cases::tidy(cases, time, &suite.setting.place.mask);
-        suite
-            .selection
-            .apply(&suite.listed[order.index as usize].id, &mut cases);
-        let failed = Case::worst(&cases).is_failure();
+        let id = &suite.listed[order.index as usize].id;
+        suite.selection.apply(id, &mut cases);
+        filters::skip_unwanted(id, &mut cases, tests);
+        let mut failures = cases.iter().filter(|case| case.outcome.is_failure());
+        let failed = failures.any(|case| !tests.excuses(case.id.as_ref().unwrap_or(id)));
         let parts = suite.parts.divide(order.index, cases);
         let has_parts = parts.len() > 1;
         let parts = (0..).zip(parts).map(|(part, cases)| Attempt {
@@ -262,7 +270,7 @@ impl Results {
             .next()
             .filter(|_| self.begun.is_empty());
         self.change(|slot_state| {
-            slot_state.failures += u32::from(failed && tests.retries == 0);
+            slot_state.failures += u32::from(failed && tests.retries_of(id) == 0);
             slot_state.halted |= most.is_some_and(|most| slot_state.failures >= most);
             slot_state.urgent |= failed && most.is_some()
                 || self.in_hand.is_empty() && slot_state.is_short_of_work(self.slot);

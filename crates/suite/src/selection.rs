@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use testrig_plan::wholes;
 use testrig_protocol::suite::{Case, ListedTest, Outcome};
 
 use crate::framework::Launcher;
@@ -13,12 +14,6 @@ pub(crate) const WHOLE_BUILDS: [&str; 2] = ["cargo build", "go build"];
 /// The ids of the wanted results, for each test that is wanted only for some of them.
 #[derive(Default)]
 pub(crate) struct Selection(HashMap<String, Vec<String>>);
-
-/// An id, and all that it is a part of.
-fn wholes(id: &str) -> impl Iterator<Item = &str> {
-    let ends = id.match_indices("::").chain(id.match_indices(['/', '[']));
-    ends.map(|(end, _)| &id[..end]).chain([id])
-}
 
 impl Selection {
     /// Keeps the tests that `only` names. An id that matches nothing becomes a test that cannot be run.

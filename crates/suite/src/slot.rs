@@ -91,14 +91,20 @@ async fn step(runner: &mut dyn Runner, results: &mut Results) {
         .find(|order| order.retry)
         .map(|order| suite.tests_of(order));
     let indexes = Vec::from_iter(orders.iter().map(|order| order.index));
+    // Each run of a repeated test has a process of its own, as it would by hand.
+    let is_repeated = |index: &u32| {
+        suite.setting.tests.repeat.is_some()
+            && suite.key(*index).is_some_and(|k| results.has_run(k))
+    };
+    let needs_new_process = retry.is_some() || indexes.iter().any(is_repeated);
+    let next = next.filter(|next| !is_repeated(next) && !indexes.contains(next));
     results.hold(orders);
     // A retry must not meet what its failure, or any other test, has left behind.
-    if retry.is_some() {
+    if needs_new_process {
         runner.refresh(results).await;
     }
     let indexes = retry.unwrap_or_else(|| suite.with_predecessors(&indexes));
-    let keys = Vec::from_iter(indexes.into_iter().filter_map(|index| suite.key(index)));
-    if !keys.is_empty() {
+    for keys in suite.batches(indexes) {
         runner
             .run(&keys, next.and_then(|next| suite.key(next)), results)
             .await;

@@ -1,25 +1,31 @@
 //! A suite as one agent sees it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use testrig_files::Hash;
 use testrig_plan::{Tests, Timeouts};
-use testrig_protocol::suite::{Case, Conclusion, FrameworkVerdict, ListedTest, Rules, TestOrder};
+use testrig_protocol::suite::{
+    Case, Conclusion, FrameworkVerdict, ListedTest, Rules, SuiteListing, TestOrder,
+};
 use testrig_protocol::worker::AgentPosition;
 use tokio::task::spawn_blocking;
 
 use crate::cases::{Ids, Parts};
 use crate::framework::{self, Key, Launcher, Setting, Slot};
 use crate::fresh::CleanCopy;
+use crate::limits::{Limit, Limits};
 use crate::live::LiveOutput;
 use crate::reports::Outputs;
 use crate::selection::Selection;
-use crate::{Built, Evidence, Fault, Place, check_count};
+use crate::{Built, Evidence, Fault, Place, check_count, filters};
 
 /// A command to reproduce a failure names no more tests than these.
 const MOST_NAMED: usize = 20;
+/// A larger file is not read to see whether it has changed.
+const LARGEST_SOURCE: u64 = 1 << 20;
 
 /// How to come by the result of a listed test.
 #[derive(Debug)]
@@ -41,6 +47,7 @@ pub struct Suite {
     pub(crate) launcher: Arc<dyn Launcher>,
     pub(crate) clean_copy: Option<Arc<CleanCopy>>,
     pub(crate) parts: Parts,
+    pub(crate) limits: Arc<Limits>,
     limit: Duration,
     outputs: Option<Arc<Outputs>>,
 }
@@ -80,7 +87,11 @@ impl Suite {
         for (listed, _) in &mut all {
             listed.id = ids.fit(std::mem::take(&mut listed.id));
         }
+        let notes = [listing.notes, filters::unmatched(&all, tests)].concat();
         let selection = Selection::narrow(&mut all, &tests.only, &*listing.launcher);
+        filters::narrow(&mut all, tests);
+        check_count(all.len() * tests.repeat.map_or(1, |times| times.get() as usize))?;
+        let limits = Arc::new(Limits::new(&all, tests));
         let (listed, entries): (Vec<ListedTest>, _) = all.into_iter().unzip();
         let mut units = HashMap::<String, Vec<u32>>::new();
         for (index, listed) in (0..).zip(&listed) {
@@ -92,7 +103,8 @@ impl Suite {
         let mut suite = Self {
             listed,
             rules: listing.rules,
-            notes: listing.notes,
+            notes,
+            limits,
             entries,
             units,
             selection,
@@ -113,6 +125,24 @@ impl Suite {
         Ok(suite)
     }
 
+    /// The tests, and the hashes of their files. It blocks.
+    pub fn listing(&self) -> SuiteListing {
+        let Place { base, root, .. } = &self.setting.place;
+        let hash = |name: &str| {
+            let mut paths = [&base.folder, root].into_iter().map(|at| at.join(name));
+            let path = paths.find(|path| path.is_file())?;
+            let bytes = testrig_files::text::read_bytes(&path, LARGEST_SOURCE).ok()?;
+            let digits = format!("{:.8}", Hash::of(&bytes));
+            Some((name.to_owned(), u32::from_str_radix(&digits, 16).ok()?))
+        };
+        let names = BTreeSet::from_iter(self.listed.iter().map(ListedTest::source));
+        let paths = names.into_iter().filter(|name| name.contains(['.', '/']));
+        SuiteListing {
+            tests: self.listed.clone(),
+            files: paths.filter_map(hash).collect(),
+        }
+    }
+
     pub(crate) fn slots(&self) -> u32 {
         self.setting
             .position
@@ -124,6 +154,7 @@ impl Suite {
     pub(crate) fn slot(&self, number: u32) -> Slot {
         Slot {
             limit: self.limit,
+            limits: self.limits.clone(),
             ..self.setting.slot(number)
         }
     }
@@ -141,8 +172,23 @@ impl Suite {
 
     /// Whether the test at `other` may join `count` others in a batch that begins with `first`.
     pub(crate) fn joins(&self, first: u32, other: u32, count: usize) -> bool {
-        let has_room = self.unit(first).is_some() || count < self.launcher.batch_size();
+        let is_plain = |index| {
+            self.key(index)
+                .is_none_or(|key| self.limits.of(key) == Limit::default())
+        };
+        let has_room = self.unit(first).is_some()
+            || count < self.launcher.batch_size() && is_plain(first) && is_plain(other);
         has_room && self.unit(first) == self.unit(other) || self.launcher.mixes_units()
+    }
+
+    /// The keys for each call of a runner. One that mixes units has the same limits for all that it runs.
+    pub(crate) fn batches(&self, indexes: Vec<u32>) -> Vec<Vec<Key>> {
+        let mut batches = BTreeMap::<_, Vec<_>>::new();
+        for key in indexes.into_iter().filter_map(|index| self.key(index)) {
+            let limit = self.launcher.mixes_units().then(|| self.limits.of(key));
+            batches.entry(limit).or_default().push(key);
+        }
+        batches.into_values().collect()
     }
 
     /// What must run for the sake of a batch. A unit that another process has left unfinished
@@ -179,6 +225,11 @@ impl Suite {
             1..=MOST_NAMED => self.launcher.reproduction(keys),
             _ => self.setting.tests.framework.command.to_string(),
         }
+    }
+
+    /// Tells the framework, before it concludes, that none of the failed tests counts.
+    pub fn excuse_failures(&self) -> std::io::Result<()> {
+        std::fs::write(self.setting.excuse(), "")
     }
 
     /// Ends the framework's session, once the engine has stopped. With the `others`' evidence, this

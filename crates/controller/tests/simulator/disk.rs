@@ -22,7 +22,7 @@ pub struct Disk {
     /// The requests in all the stored seconds of each run.
     pub charted: BTreeMap<RunId, u64>,
     pub tests: BTreeMap<RunId, BTreeMap<TestNumber, TestRecord>>,
-    pub durations: BTreeMap<(String, String), Duration>,
+    pub durations: BTreeMap<(String, String), (Duration, testrig_protocol::suite::TestPast)>,
     runs: BTreeMap<RunId, RunRecord>,
     totals: BTreeMap<RunId, LoadTotals>,
     series: BTreeMap<RunId, SeriesLog>,

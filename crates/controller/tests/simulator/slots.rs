@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use testrig_plan::Tests;
 use testrig_protocol::suite::{
-    Attempt, Case, ListedTest, Outcome, Rules, SlotTime, TestNumber, TestOrder, TestSequence,
+    Attempt, Case, ListedTest, Outcome, Rules, SlotTime, SuiteListing, TestNumber, TestOrder,
+    TestSequence,
 };
 use testrig_protocol::worker::JobUpdate;
 
@@ -35,8 +36,8 @@ impl Model {
         self.traits.get(name).copied()
     }
 
-    pub fn listing(&self) -> impl Iterator<Item = ListedTest> {
-        (0..self.count).map(|index| ListedTest {
+    pub fn listing(&self) -> SuiteListing {
+        let tests = (0..self.count).map(|index| ListedTest {
             id: format!("t{index}"),
             file: self.get("per_file").map(|size| (index / size).to_string()),
             group: (Some(index) < self.get("grouped"))
@@ -44,7 +45,17 @@ impl Model {
                 .or(self
                     .get("per_unit")
                     .map(|size| format!("unit {}", index / size))),
-        })
+        });
+        let hash = |file| {
+            (
+                format!("{file}"),
+                u32::from(self.get("changed") == Some(file)),
+            )
+        };
+        SuiteListing {
+            tests: tests.collect(),
+            files: (0..self.count).map(hash).collect(),
+        }
     }
 
     pub fn rules(&self) -> Rules {
@@ -76,8 +87,8 @@ impl Model {
     }
 
     pub fn fails(&self, index: u32) -> bool {
-        self.get("fail_every")
-            .is_some_and(|every| index % every == every - 1)
+        let every = self.get("fail_every");
+        self.get("fails") == Some(index) || every.is_some_and(|every| index % every == every - 1)
     }
 }
 

@@ -457,16 +457,8 @@ impl World {
             }
             Effect::ReadListing(run, project, content) => {
                 let model = Model::of(self.disk.plans[&run].work.tests().unwrap());
-                let known = model.listing().map(|test| {
-                    (
-                        self.disk
-                            .durations
-                            .get(&(project.clone(), test.id.clone()))
-                            .copied(),
-                        test,
-                    )
-                });
-                let timed_listing = known.map(|(took, test)| (test, took)).collect();
+                let earlier = |id: &str| self.disk.durations.get(&(project.clone(), id.to_owned()));
+                let timed_listing = model.listing().with_past(|id| earlier(id).cloned());
                 self.handle(Input::Listing(run, content, Ok(timed_listing)));
             }
             Effect::Execute(assignment) => self.assign(assignment),

@@ -105,7 +105,7 @@ impl Draft {
         match (&mut self.work, tables) {
             (_, (None, None, None, None)) => {}
             (OpenWork::Load(load), (Some(keys), ..)) => load.lay(source, keys, &mut self.files)?,
-            (OpenWork::Tests(tests), (_, Some(keys), ..)) => tests.lay(keys),
+            (OpenWork::Tests(tests), (_, Some(keys), ..)) => tests.lay(keys.within(&source.folder)),
             (OpenWork::Replay(replay), (.., Some(keys), _)) => {
                 let lower = std::mem::take(&mut replay.keys);
                 replay.keys = keys.within(&source.folder).over(lower);

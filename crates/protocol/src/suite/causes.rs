@@ -60,7 +60,8 @@ impl TestResult {
         }
         let lines = units::printable_lines(&self.output);
         let last = lines.len().checked_sub(1);
-        let at = error_line(&lines).or(last.filter(|_| self.outcome == Outcome::Failed));
+        let is_plain = matches!(self.outcome, Outcome::Failed | Outcome::Quarantined);
+        let at = error_line(&lines).or(last.filter(|_| is_plain));
         at.map_or_else(
             || self.message.clone(),
             |at| format!("{:.LONGEST_MESSAGE$}", lines[at].trim()),

@@ -45,6 +45,7 @@ pub enum MapCell {
     Begun,
     Running,
     Flaky,
+    Quarantined,
     NotExecuted,
     Failed,
 }
@@ -64,6 +65,7 @@ impl MapCell {
             Some(Outcome::Skipped) => Self::Skipped,
             Some(Outcome::Passed) => Self::Passed,
             Some(Outcome::Flaky) => Self::Flaky,
+            Some(Outcome::Quarantined) => Self::Quarantined,
             Some(Outcome::NotExecuted) | None => Self::NotExecuted,
             Some(Outcome::Failed | Outcome::TimedOut | Outcome::Crashed) => Self::Failed,
         }

@@ -7,6 +7,7 @@
 mod causes;
 mod charts;
 mod output;
+mod past;
 mod record;
 mod running;
 mod runs;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use causes::{FailureCause, Signature, failure_causes};
 pub use charts::{ChartData, Lane, LaneSpan, MapCell, SuiteCharts};
 pub use output::error_line;
+pub use past::{KnownTest, SuiteListing, Suspicion, TestPast};
 pub use record::{
     AssignedTest, DiagnosisTrial, Environment, Health, Investigation, Probe, Purpose,
     RecordedAttempt, Setting, SlotSpan, SuiteRecord, TestRecord,
@@ -27,8 +29,8 @@ pub use record::{
 pub use running::{Running, RunningTest};
 pub use view::{AgentTests, BucketView, Counts, EnvironmentView, LongUnit, SuiteView, TestResult};
 pub use work::{
-    Attempt, Build, Case, Conclusion, EndOrder, FrameworkVerdict, ListedTest, Rules, SlotTime,
-    SuiteEvidence, TestOrder, TestSequence, platform,
+    Attempt, Build, Case, Conclusion, EndOrder, Excuse, FrameworkVerdict, ListedTest, Rules,
+    SlotTime, SuiteEvidence, TestOrder, TestSequence, platform,
 };
 
 /// A test's place in its run. With a matrix, a test has one for each environment.
@@ -44,6 +46,8 @@ pub enum Outcome {
     Skipped,
     Passed,
     Flaky,
+    /// A quarantined test has failed, crashed or timed out.
+    Quarantined,
     NotExecuted,
     Failed,
     TimedOut,
@@ -51,12 +55,13 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Passed,
         Self::Failed,
         Self::Crashed,
         Self::TimedOut,
         Self::Flaky,
+        Self::Quarantined,
         Self::Skipped,
         Self::NotExecuted,
     ];
@@ -75,6 +80,7 @@ impl Outcome {
             Self::Skipped => "skipped",
             Self::Passed => "passed",
             Self::Flaky => "flaky",
+            Self::Quarantined => "quarantined",
             Self::NotExecuted => "not executed",
             Self::Failed => "failed",
             Self::TimedOut => "timed out",

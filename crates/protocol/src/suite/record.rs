@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use testrig_files::Content;
 use testrig_plan::Attributes;
 
-use super::{Case, Conclusion, Diagnosis, ListedTest, Outcome, TestNumber};
+use super::{Case, Conclusion, Diagnosis, ListedTest, Outcome, Suspicion, TestNumber, TestPast};
 use crate::{AgentName, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,9 +62,53 @@ pub struct TestRecord {
     /// The name of the token that has ended the test. It then gets no retry and no diagnosis.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended_by: Option<String>,
+    /// Which of the runs of a repeated test this is, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repetition: Option<u32>,
+    /// A bit for each group of the plan that the test or its unit is in.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub groups: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suspicion: Option<Suspicion>,
+    #[serde(default, skip_serializing_if = "TestPast::is_blank")]
+    pub past: TestPast,
+    /// The attributes that the test needs, if it was left over because no agent had them.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub unmet: String,
+}
+
+fn is_zero(bits: &u64) -> bool {
+    *bits == 0
 }
 
 impl TestRecord {
+    pub fn new(number: TestNumber, listed: ListedTest, environment: usize) -> Self {
+        Self {
+            number,
+            listed,
+            environment,
+            estimate: None,
+            bucket: None,
+            assignment: None,
+            attempts: Vec::new(),
+            settled: false,
+            losses: 0,
+            investigation: None,
+            part_of: None,
+            ended_by: None,
+            repetition: None,
+            groups: 0,
+            suspicion: None,
+            past: TestPast::default(),
+            unmet: String::new(),
+        }
+    }
+
+    /// What the tests that must share a process have in common. Each repetition is a unit of its own.
+    pub fn unit(&self) -> Option<(&str, Option<u32>)> {
+        Some((self.listed.group.as_deref()?, self.repetition))
+    }
+
     /// The attempts that count.
     pub fn valid(&self) -> impl DoubleEndedIterator<Item = &RecordedAttempt> {
         self.attempts.iter().filter(|attempt| !attempt.void)
@@ -81,6 +125,11 @@ impl TestRecord {
             .is_some_and(|last| last.outcome().is_failure())
     }
 
+    /// Whether a case of the test has failed, and that counts. A repeated test has no quarantine.
+    pub fn is_blamed(&self, case: &Case) -> bool {
+        case.outcome.is_failure() && (!case.is_quarantined() || self.repetition.is_some())
+    }
+
     /// Whether an attempt has carried a failure of its whole unit, such as of a check for leaks.
     pub fn has_failed_with_its_unit(&self) -> bool {
         let mut cases = self.valid().flat_map(|attempt| &attempt.cases);
@@ -91,9 +140,10 @@ impl TestRecord {
 
     /// Whether a viewer should hear of it. Once true, it stays so.
     pub fn is_notable(&self) -> bool {
-        self.attempts
-            .iter()
-            .any(|attempt| attempt.outcome().is_notable())
+        !self.unmet.is_empty()
+            || self.attempts.iter().any(|attempt| {
+                attempt.outcome().is_notable() || attempt.cases.iter().any(Case::is_quarantined)
+            })
     }
 }
 

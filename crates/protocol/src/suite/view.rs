@@ -34,6 +34,9 @@ pub struct SuiteView {
     pub summary: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub long_unit: Option<LongUnit>,
+    /// How often each test runs. `listed` counts each of those runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<u32>,
 }
 
 /// A unit that has set the length of its run.
@@ -63,6 +66,11 @@ impl SuiteView {
                 units::counted(failures, "failure")
             ),
         }
+    }
+
+    /// Whether a summary needs the tests that have passed too.
+    pub fn shows_passes(&self) -> bool {
+        self.is_matrix() || self.repeat.is_some()
     }
 
     pub fn is_matrix(&self) -> bool {
@@ -184,6 +192,12 @@ pub struct TestResult {
     pub polluters: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduce: Option<String>,
+    /// Which of the runs of a repeated test this is, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repetition: Option<u32>,
+    /// If the test is quarantined, how often in a row it had passed before this run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quarantined_passes: Option<u32>,
 }
 
 impl TestResult {
@@ -201,7 +215,14 @@ impl TestResult {
             evidence: Vec::new(),
             polluters: Vec::new(),
             reproduce: None,
+            repetition: None,
+            quarantined_passes: None,
         }
+    }
+
+    /// Whether an attempt has failed, whatever that means for the verdict.
+    pub fn has_ever_failed(&self) -> bool {
+        self.outcome.is_notable() && self.outcome != Outcome::NotExecuted
     }
 
     /// A name, followed by this result's environment if it has one.
@@ -249,6 +270,8 @@ impl TestResult {
 struct History<'a> {
     last: (&'a RecordedAttempt, &'a Case),
     failure: Option<&'a Case>,
+    /// One of the failures has no excuse.
+    is_blamed: bool,
     outcome: Outcome,
 }
 
@@ -261,6 +284,8 @@ impl TestRecord {
                 let earlier = histories.get(place).and_then(|history| history.failure);
                 let history = History {
                     last: (attempt, case),
+                    is_blamed: self.is_blamed(case)
+                        || histories.get(place).is_some_and(|one| one.is_blamed),
                     failure: case.outcome.is_failure().then_some(case).or(earlier),
                     outcome: match (earlier, case.outcome) {
                         (Some(_), Outcome::Passed) => Outcome::Flaky,
@@ -300,6 +325,11 @@ impl TestRecord {
                 })
                 .for_each(|one| one.outcome = Outcome::Flaky);
         }
+        for history in &mut histories {
+            if history.outcome.is_failure() && !history.is_blamed {
+                history.outcome = Outcome::Quarantined;
+            }
+        }
         histories
     }
 
@@ -318,6 +348,11 @@ impl TestRecord {
                 .map(|one| one.attributes.clone())
                 .unwrap_or_default(),
             attempts: self.valid().count() as u32,
+            repetition: self.repetition,
+            message: match self.unmet.is_empty() {
+                true => String::new(),
+                false => format!("no agent of the run has {}", self.unmet),
+            },
             ..TestResult::not_executed(self.listed.id.clone())
         };
         let result = |history: &History| {
@@ -327,8 +362,11 @@ impl TestRecord {
                 .investigation
                 .as_ref()
                 .filter(|_| history.failure.is_some());
+            let id = case.id.as_ref().unwrap_or(&self.listed.id);
+            let passes = || self.past.passes.get(id).copied().unwrap_or(0);
             TestResult {
-                id: case.id.as_ref().unwrap_or(&self.listed.id).clone(),
+                id: id.clone(),
+                quarantined_passes: case.is_quarantined().then(passes),
                 agent: Some(attempt.agent.clone()),
                 seconds: case.time.as_micros() as f64 / 1e6,
                 outcome: history.outcome,

@@ -26,6 +26,12 @@ impl ListedTest {
         let (file, group) = (None, None);
         Self { id, file, group }
     }
+
+    /// The name that is the path of the test's source file, if any is.
+    pub fn source(&self) -> &str {
+        let file = self.file.as_deref().filter(|file| !file.is_empty());
+        file.or(self.id.split("::").next()).unwrap_or_default()
+    }
 }
 
 /// How a suite's command wants it run, as an agent has learned from the framework.
@@ -52,6 +58,9 @@ pub struct SuiteEvidence {
     pub evidence: Vec<Content>,
     /// The id and the message of each failure whose evidence was lost with its agent.
     pub failures: Vec<(String, String)>,
+    /// Tests have failed, and none of those failures counts.
+    #[serde(default)]
+    pub excuses_failures: bool,
 }
 
 /// The framework's last word on the whole suite.
@@ -61,6 +70,20 @@ pub struct Conclusion {
     pub verdict: FrameworkVerdict,
     /// What the framework has printed besides results, such as a table of coverage.
     pub summary: String,
+}
+
+impl Conclusion {
+    /// Failed tests and a coverage gate give the same exit code. If the tests are excused, the gate still counts.
+    pub fn reveal_gate(&mut self) {
+        let is_gate = |line: &&str| {
+            line.contains("threshold") && (line.contains("not met") || line.contains("not meet"))
+        };
+        if self.verdict == FrameworkVerdict::TestsFailed
+            && let Some(line) = self.summary.lines().find(is_gate)
+        {
+            self.verdict = FrameworkVerdict::Failed(line.trim().to_owned());
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -176,6 +199,18 @@ pub struct Case {
     pub message: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excuse: Option<Excuse>,
+}
+
+/// Why a failure of a case does not decide the verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Excuse {
+    /// The hub marks each quarantined case, whatever its outcome.
+    Quarantined,
+    /// The case has failed, and is given as skipped because a filter leaves it out.
+    Filtered,
 }
 
 impl Case {
@@ -186,7 +221,12 @@ impl Case {
             time: Duration::ZERO,
             message: message.into(),
             output: String::new(),
+            excuse: None,
         }
+    }
+
+    pub fn is_quarantined(&self) -> bool {
+        self.excuse == Some(Excuse::Quarantined)
     }
 
     /// The case of a test that a person has ended.

@@ -3,14 +3,14 @@
 mod load;
 mod model;
 mod replay;
-mod suite;
+pub(crate) mod suite;
 
 use testrig_protocol::view::{Kind, RunView, WorkView};
 
 pub(crate) use self::load::timeline_csv;
 pub use self::model::model_list;
 pub use self::replay::bundle;
-pub use self::suite::{Coverage, test_histories};
+pub use self::suite::{Coverage, quarantine_entries, test_histories};
 use crate::kind::KindReport;
 
 pub(crate) fn of(run: &RunView) -> Option<&dyn KindReport> {

@@ -13,8 +13,8 @@ use std::time::Duration;
 use testrig_files::Content;
 use testrig_plan::{
     Aggregation, Attributes, Condition, Header, JsonPath, Method, MetricLimit, Pattern, Period,
-    Scalar, Schedule, Shape, Split, StatusCheck, Target, Template, Think, Threshold, Tolerance,
-    Version, Words,
+    Scalar, Schedule, Shape, Split, StatusCheck, Target, Template, TestPatterns, Think, Threshold,
+    Tolerance, Version, Words,
 };
 
 use super::stored::{Stored, stored, stored_as_they_are};
@@ -26,7 +26,7 @@ stored_as_they_are! {
 }
 
 // Each of these wraps one number, list or map.
-stored_as_they_are! { Attributes, Content, Shape, StatusCheck, Tolerance, Words }
+stored_as_they_are! { Attributes, Content, Shape, StatusCheck, TestPatterns, Tolerance, Words }
 
 // What every plan has.
 stored! {
@@ -273,11 +273,19 @@ stored! {
         coverage: bool,
         build_once: bool,
         only: Vec<String>,
+        #[serde(default, skip_serializing_if = "TestPatterns::is_empty")] filter: TestPatterns,
+        #[serde(default, skip_serializing_if = "TestPatterns::is_empty")] exclude: TestPatterns,
+        #[serde(default, skip_serializing_if = "TestPatterns::is_empty")] quarantine: TestPatterns,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] rules: Vec<TestRule>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] groups: Vec<TestGroup>,
+        #[serde(skip_serializing_if = "Option::is_none")] repeat: Option<NonZeroU32>,
         builds: BTreeMap<String, Content>,
         #[serde(default)] project: String,
         #[serde(default)] root: PathBuf,
         common: Option<PathBuf>,
     }
+    struct TestRule { patterns: TestPatterns, timeout: Option<Period>, retries: Option<u32>, group: Option<usize>, agents: Attributes }
+    struct TestGroup { at_once: NonZeroU32, is_per_agent: bool }
     struct Framework { adapter: String, command: Words, list: Option<Words> }
     struct Replay {
         load: Load,

@@ -226,11 +226,10 @@ async fn tests_come_in_pages_of_bounded_size_and_again_when_they_change(place: P
     batch.tests = (0..1003)
         .map(|number| test(number, if number < 3 { 1 << 20 } else { 1 }))
         .collect();
-    batch.durations = [(
-        ("shop".to_owned(), "it's".to_owned()),
-        Duration::from_micros(7),
-    )]
-    .into();
+    let mut past = testrig_protocol::suite::TestPast::default();
+    past.count_run(true);
+    let last = (Duration::from_micros(7), past);
+    batch.durations = [(("shop".to_owned(), "it's".to_owned()), last.clone())].into();
     store.commit(&batch).await.unwrap();
     let mut cursor = 0;
     for size in [2, 1000, 1, 0] {
@@ -251,7 +250,7 @@ async fn tests_come_in_pages_of_bounded_size_and_again_when_they_change(place: P
     assert_eq!(store.saved().await.unwrap().runs[0].tests.len(), 1003);
     assert_eq!(
         Vec::from_iter(store.durations("shop", &["new", "it's"]).await.unwrap()),
-        [("it's".to_owned(), Duration::from_micros(7))]
+        [("it's".to_owned(), last)]
     );
     assert!(store.durations("blog", &["it's"]).await.unwrap().is_empty());
 }
@@ -334,7 +333,7 @@ async fn durations_go_with_the_last_run_that_measured_them(place: Place) {
         store.next_run_id().await.unwrap();
         store
             .commit(&Batch {
-                durations: [((String::new(), test.to_owned()), Duration::ZERO)].into(),
+                durations: [((String::new(), test.to_owned()), Default::default())].into(),
                 ..Batch::default()
             })
             .await
@@ -361,7 +360,7 @@ async fn no_name_keeps_a_batch_from_being_stored(place: Place) {
     );
     Arc::make_mut(batch.plans.get_mut(&RunId(1)).unwrap()).name = "a\0b".to_owned();
     batch.durations = ["a\0b", &long]
-        .map(|id| ((String::new(), id.to_owned()), Duration::ZERO))
+        .map(|id| ((String::new(), id.to_owned()), Default::default()))
         .into();
     store.commit(&batch).await.unwrap();
     assert_eq!(store.saved().await.unwrap().runs[0].plan.name, "a\0b");

@@ -58,7 +58,7 @@ pub(crate) fn jobs(setting: &Setting, asked: Option<u32>) -> u32 {
 
 /// Whether a process should stop at its first failure, for the sake of `--fail-fast`.
 pub(crate) fn fails_fast(setting: &Setting, slot: &Slot) -> bool {
-    setting.tests.fail_fast && setting.tests.retries == 0 && !slot.is_trial
+    setting.tests.fail_fast && !setting.tests.may_forgive() && !slot.is_trial
 }
 
 pub(crate) struct BatchRunner {
@@ -113,6 +113,7 @@ impl BatchRunner {
         let process = self.scheduler.prepare(keys, &self.slot)?;
         let slot = Slot {
             limit: UNLIMITED,
+            limits: Arc::default(),
             ..self.slot.clone()
         };
         Ok(launch(process, (keys, &slot), Some(results)).await)

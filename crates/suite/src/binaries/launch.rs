@@ -99,7 +99,7 @@ pub(super) async fn launch(
     (keys, slot): (&[Key], &Slot),
     mut results: Option<&mut Results>,
 ) -> Launched {
-    let (limit, supervisor) = (slot.limit, &slot.supervisor);
+    let supervisor = &slot.supervisor;
     let mut interrupted = None;
     let (mut progress, mut lines, mut output) =
         (Progress::default(), Lines::default(), Excerpt::default());
@@ -110,13 +110,13 @@ pub(super) async fn launch(
                 results.execute(&keys[..1]);
             }
             reader.begin(&mut progress);
-            let mut deadline = tokio::time::Instant::now() + limit;
+            let mut deadline = tokio::time::Instant::now() + slot.limit_of(&keys[..1]);
             loop {
                 if let Some(results) = &mut results {
                     pass_on(&mut progress, results);
                 }
                 if std::mem::take(&mut progress.has_moved) {
-                    deadline = tokio::time::Instant::now() + limit;
+                    deadline = tokio::time::Instant::now() + slot.limit_of(progress.running.keys());
                 }
                 let holds_up = |key| progress.holds_up(key, keys);
                 match supervisor.next(&mut process, deadline, holds_up).await {

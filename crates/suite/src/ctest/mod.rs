@@ -141,7 +141,8 @@ impl Scheduler for Shared {
         // ctest drops the last byte of this file.
         std::fs::write(&selection, self.selection(keys) + "\n")?;
         // A trial is about order.
-        let jobs = if slot.is_trial { 1 } else { self.jobs };
+        let is_serial = slot.is_trial || slot.has_grouped(keys);
+        let jobs = if is_serial { 1 } else { self.jobs };
         let mut own = vec![
             "-V".to_owned(),
             "--no-tests=ignore".to_owned(),
@@ -150,7 +151,8 @@ impl Scheduler for Shared {
             selection.display().to_string(),
         ];
         if !self.options.has_timeout {
-            let limit = slot.limit.min(self.project_timeout.unwrap_or(slot.limit));
+            let limit = slot.limit_of(keys);
+            let limit = limit.min(self.project_timeout.unwrap_or(limit));
             own.extend(["--timeout".to_owned(), limit.as_secs_f64().to_string()]);
         }
         if self.options.junit.is_some() {

@@ -78,7 +78,6 @@ impl GenericRunner {
         let Slot {
             number,
             place,
-            limit,
             supervisor,
             ..
         } = &self.slot;
@@ -99,7 +98,11 @@ impl GenericRunner {
             }
         };
         let finished = supervisor
-            .run((&program, Mode::Split), (keys, *limit), keep)
+            .run(
+                (&program, Mode::Split),
+                (keys, self.slot.limit_of(keys)),
+                keep,
+            )
             .await;
         let read = tokio::task::spawn_blocking(move || {
             let mut cases = Cases::default();

@@ -102,7 +102,7 @@ impl Framework for Go {
                 && setting.tests.only.iter().all(|id| *id == binary.name)
             {
                 let finished = shared
-                    .program(binary, &setting.slot(0), None)
+                    .program(binary, (&setting.slot(0), &[]), None)
                     .run(Mode::Merged, setting.limit, |_| {})
                     .await;
                 match finished.exit {
@@ -184,7 +184,12 @@ impl Shared {
         format!("profile-{}-", self.setting.position.first_slot)
     }
 
-    fn program(&self, binary: &Binary, slot: &Slot, run: Option<String>) -> Program {
+    fn program(
+        &self,
+        binary: &Binary,
+        (slot, keys): (&Slot, &[Key]),
+        run: Option<String>,
+    ) -> Program {
         let (tests, mut own) = (&self.setting.tests, Vec::new());
         if self.setting.built.profile.is_some() && !slot.is_trial {
             let name = format!(
@@ -198,10 +203,14 @@ impl Shared {
             ));
         }
         own.extend(
-            (tests.fail_fast && tests.retries == 0 && !slot.is_trial)
+            (tests.fail_fast && !tests.may_forgive() && !slot.is_trial)
                 .then(|| "-test.failfast".to_owned()),
         );
         let mut given = build::arguments_of(binary, &self.command);
+        if slot.has_grouped(keys) {
+            given.retain(|word| !word.starts_with("-test.parallel="));
+            own.push("-test.parallel=1".to_owned());
+        }
         if let Some(run) = run {
             given.retain(|word| !word.starts_with("-test.run="));
             own.push(format!("-test.run={run}"));
@@ -259,7 +268,7 @@ impl Harness for Shared {
             .is_some_and(|count| count != "1")
             || self.arguments.value("-cpu").is_some();
         (
-            self.program(binary, slot, (!all).then(|| self.pattern_of(keys))),
+            self.program(binary, (slot, keys), (!all).then(|| self.pattern_of(keys))),
             Box::new(output::Output::new(&binary.name, names, repeats)),
         )
     }

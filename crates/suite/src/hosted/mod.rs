@@ -241,7 +241,11 @@ impl Launcher for Shared {
             plugin::record_failure(setting, "lost", (&id, &id), &message)?;
         }
         let evidence = &[vec![setting.place.evidence(&setting.tests)], folders].concat();
-        let order = Order::Conclude { evidence, is_whole };
+        let order = Order::Conclude {
+            evidence,
+            is_whole,
+            is_forgiven: setting.excuse().exists(),
+        };
         let mut conclusion = (controller.end(&order, UNLIMITED).await).conclusion(host.name());
         let warnings = controller.warnings.iter();
         conclusion

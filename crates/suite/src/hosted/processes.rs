@@ -95,7 +95,7 @@ impl Processes {
             "run": run_hash(setting),
             "is_trial": slot.is_trial,
             "is_in_place": tests.common.is_some(),
-            "retries": tests.retries,
+            "retries": tests.retries.max(tests.may_forgive().into()),
             "splits": tests.splits(false),
             "root": slot.place.root.to_string_lossy(),
             "submitted_from": tests.root.to_string_lossy(),

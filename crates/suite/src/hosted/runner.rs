@@ -207,8 +207,8 @@ impl HostedRunner {
                 _ => continue,
             }
             deadline = Instant::now()
-                + match batch.running {
-                    Some(_) => self.slot.limit,
+                + match &batch.running {
+                    Some(test) => self.slot.limit_of(&[test.key]),
                     None => self.longest_fixture(),
                 };
         }
@@ -248,6 +248,13 @@ impl HostedRunner {
             }
         }
         if !resumes || results.is_halted() {
+            let is_excused = |id: &String| setting.tests.excuses(id);
+            let blamed = test.cases.last().and_then(|case| case.id.as_ref());
+            // A quarantine on one case must not hide that those after it are missing.
+            if blamed.is_some_and(is_excused) && !is_excused(&shared.names[key]) {
+                let why = "a quarantined case has ended its process, so the rest did not run";
+                test.cases.push(Case::new(Outcome::NotExecuted, why));
+            }
             self.end_test(batch, results);
         }
     }

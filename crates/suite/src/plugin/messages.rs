@@ -35,6 +35,8 @@ pub(crate) enum Order<'a> {
     Conclude {
         evidence: &'a [PathBuf],
         is_whole: bool,
+        /// No failed test counts.
+        is_forgiven: bool,
     },
 }
 

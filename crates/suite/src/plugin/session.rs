@@ -158,7 +158,7 @@ impl Session {
     }
 
     pub async fn run(&mut self, order: Order<'_>, key: Key, slot: &Slot) -> Reply {
-        let limit = slot.limit;
+        let limit = slot.limit_of(&[key]);
         self.take_output();
         self.follow(key, slot);
         self.say(&order).await;

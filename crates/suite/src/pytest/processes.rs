@@ -148,7 +148,7 @@ impl Processes {
             "run": run_hash(&self.setting),
             "slots": position.slots * position.agents,
             "agents": Vec::from_iter(firsts.iter().map(slots)),
-            "retries": tests.retries,
+            "retries": tests.retries.max(tests.may_forgive().into()),
             "is_in_place": tests.common.is_some(),
             "is_trial": slot.is_trial,
             "root": slot.place.root.to_string_lossy(),

@@ -71,7 +71,7 @@ async fn run_while_it_prints(program: &Program, key: Key, slot: &Slot) -> Finish
     let exit = match program.start(Mode::Merged) {
         Err(error) => Some(Exit::Unstarted(error.to_string())),
         Ok(mut process) => loop {
-            let deadline = Instant::now() + slot.limit;
+            let deadline = Instant::now() + slot.limit_of(&[key]);
             match supervisor
                 .next(&mut process, deadline, |other| other == key)
                 .await

@@ -271,7 +271,7 @@ impl Harness for Shared {
                 .with(names.iter().map(|(_, name)| name)),
         };
         // A trial is about order.
-        let threads = if slot.is_trial && keys.len() > 1 {
+        let threads = if (slot.is_trial || slot.has_grouped(keys)) && keys.len() > 1 {
             Some(1)
         } else {
             self.threads
@@ -355,9 +355,11 @@ impl Runner for RustRunner {
                         .program(binary, &slot, true)
                         .with(&shared.arguments.typed);
                     results.execute(keys);
-                    let run =
-                        slot.supervisor
-                            .run((&program, Mode::Merged), (keys, slot.limit), |_| {});
+                    let run = slot.supervisor.run(
+                        (&program, Mode::Merged),
+                        (keys, slot.limit_of(keys)),
+                        |_| {},
+                    );
                     vec![cases::by_exit_code(run.await, slot.limit)]
                 }
                 Test::Doctests => {

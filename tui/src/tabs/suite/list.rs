@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use testrig_protocol::suite::{Signature, SuiteView, TestNumber, TestRecord, TestResult};
+use testrig_protocol::suite::{Outcome, Signature, SuiteView, TestNumber, TestRecord, TestResult};
 
 /// The fields are indexes of [`ResultList`]'s causes and entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +44,7 @@ pub(super) struct Cause {
 
 #[derive(Default)]
 pub(super) struct ResultList {
-    /// Each entry has the results of one id: one for each environment, at most.
+    /// Each entry has the results of one id: one for each environment and repetition, at most.
     entries: Vec<Vec<ListedResult>>,
     entry_of_id: HashMap<String, usize>,
     entries_of_test: BTreeMap<TestNumber, Vec<usize>>,
@@ -60,10 +60,19 @@ impl ExaminedTest {
     pub fn new(test: &TestRecord, suite: &SuiteView) -> Self {
         let (number, is_matrix) = (test.number, suite.is_matrix());
         let mut results = test.results(&suite.environments);
-        results.retain(|one| one.agent.is_some() && (is_matrix || one.outcome.is_notable()));
+        results.retain(|one| {
+            let is_shown =
+                is_matrix || one.outcome.is_notable() || one.quarantined_passes.is_some();
+            is_shown && (one.agent.is_some() || !one.message.is_empty())
+        });
         let examine = |result: TestResult| {
             let signature = result.outcome.is_notable().then(|| result.signature());
-            let reason = result.reason();
+            let reason = match result.quarantined_passes {
+                Some(earlier) if result.outcome == Outcome::Passed => {
+                    format!("in quarantine; passes in a row: {}", earlier + 1)
+                }
+                _ => result.reason(),
+            };
             let listed = ListedResult {
                 words: format!("{} {reason}", result.headline()).to_lowercase(),
                 number,

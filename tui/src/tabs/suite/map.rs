@@ -24,6 +24,7 @@ fn look(cell: MapCell) -> (&'static str, Style, &'static str) {
         MapCell::Begun => ("□", theme::ACCENT, "in hand"),
         MapCell::Running => ("●", theme::SECOND.bold(), "running"),
         MapCell::Flaky => ("~", theme::NOTABLE.bold(), "flaky"),
+        MapCell::Quarantined => ("q", theme::NOTABLE, "quarantined"),
         MapCell::NotExecuted => ("?", theme::NOTABLE, "not executed"),
         MapCell::Failed => ("✗", theme::BAD.bold(), "failed"),
     }

@@ -92,6 +92,9 @@ async fn conclude(
         folders: Vec::new(),
         failures: gathered.failures.clone(),
     };
+    if gathered.excuses_failures {
+        suite.excuse_failures()?;
+    }
     let copies = EvidenceFolder(place.scratch.join("gathered"));
     for (number, content) in gathered.evidence.iter().enumerate() {
         if let Some(files) = serde_json::from_slice::<Packed>(&job.fetch(content).await?)?.files {
@@ -124,6 +127,9 @@ async fn conclude(
     let mut conclusion = timeout(limit.get(), suite.finish(Some(others), &reports))
         .await
         .unwrap_or_else(|_| Ok(late()))?;
+    if gathered.excuses_failures {
+        conclusion.reveal_gate();
+    }
     job.reporter.mask.apply(&mut conclusion.summary);
     if let FrameworkVerdict::Failed(why) = &mut conclusion.verdict {
         job.reporter.mask.apply(why);

@@ -83,8 +83,9 @@ async fn list_tests(job: &mut Job, tests: &Tests, place: Place) -> Result<Arc<Su
         built,
     )
     .await?;
+    let (listing, suite) = spawn_blocking(move || (suite.listing(), suite)).await?;
     let mut parcel = Parcel::default();
-    let listing = parcel.add_json(&suite.listed)?;
+    let listing = parcel.add_json(&listing)?;
     job.upload(BlobKind::Results, parcel).await?;
     job.reporter.warnings.extend(suite.notes.iter().cloned());
     job.reporter.status.rules = suite.rules.clone();

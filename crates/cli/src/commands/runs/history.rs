@@ -135,14 +135,14 @@ impl Series {
         ))
     }
 
-    /// `rank` chooses and orders the tests, and `none` is what to say if it finds none.
+    /// `rank` chooses and orders the tests, and `none` is what to say if it finds none. Returns those of its table.
     pub async fn tests(
         self,
         client: &mut Client,
         limit: usize,
         rank: fn(TestHistories) -> Vec<TestHistory>,
         none: &str,
-    ) -> Outcome<()> {
+    ) -> Outcome<Vec<TestHistory>> {
         let (runs, mut histories) = (
             self.runs(client, self.last, |run| run.kind == Kind::Tests)
                 .await?,
@@ -171,8 +171,9 @@ impl Series {
                     shown.len(),
                     units::counted(tests.len() as u64, "test")
                 ));
+                return Ok(shown.to_vec());
             }
         }
-        Ok(())
+        Ok(Vec::new())
     }
 }

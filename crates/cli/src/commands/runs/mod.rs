@@ -128,7 +128,7 @@ enum Command {
         #[command(flatten)]
         series: Series,
     },
-    /// List the tests that have been flaky most often
+    /// List the tests that have been flaky most often, and propose a quarantine for them
     #[command(after_help = "Example:\n  testrig runs flaky --last 50 --branch main")]
     Flaky {
         /// The most tests to list
@@ -240,14 +240,13 @@ impl Command {
             Self::Compare(compare) => compare.run(&mut client).await?,
             Self::Trend { plan, series } => series.trend(&mut client, plan).await?,
             Self::Flaky { limit, series } => {
-                series
-                    .tests(
-                        &mut client,
-                        limit,
-                        TestHistories::flakiest,
-                        "no test was flaky",
-                    )
-                    .await?
+                let (rank, none) = (TestHistories::flakiest, "no test was flaky");
+                let flaky = series.tests(&mut client, limit, rank, none).await?;
+                if let Some(entries) = testrig_report::quarantine_entries(&flaky) {
+                    tell(format!(
+                        "to quarantine them, put this under [tests]:\n{entries}"
+                    ));
+                }
             }
             Self::Slowest { limit, series } => {
                 series
@@ -257,7 +256,7 @@ impl Command {
                         TestHistories::slowest,
                         "no test was executed",
                     )
-                    .await?
+                    .await?;
             }
             Self::Prune {
                 retention,

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use testrig_plan::Tests;
 use testrig_protocol::Time;
 use testrig_protocol::record::{LeaseRecord, LeaseState};
 use testrig_protocol::suite::{
-    Attempt, Case, Outcome, Purpose, RecordedAttempt, SlotSpan, SlotTime, TestNumber,
+    Attempt, Case, Excuse, Outcome, Purpose, RecordedAttempt, SlotSpan, SlotTime, TestNumber,
 };
 use testrig_protocol::worker::JobUpdate;
 
@@ -17,6 +18,13 @@ const MOST_OUTPUT: i64 = 32 << 20;
 const SHORT_TAIL: usize = 500;
 /// A test that takes down its worker must not take down the whole lab.
 const MOST_LOSSES: u32 = 2;
+
+fn mark_quarantined(cases: &mut [Case], test: &str, tests: &Tests) {
+    for case in cases.iter_mut().filter(|case| case.excuse.is_none()) {
+        let is_quarantined = tests.quarantines(case.id.as_deref().unwrap_or(test));
+        case.excuse = is_quarantined.then_some(Excuse::Quarantined);
+    }
+}
 
 impl Suite {
     /// Takes the update of a report that was made under the order of `revision`.
@@ -65,23 +73,20 @@ impl Suite {
         self.running.insert(lease, running.collect());
         // A unit that has begun goes on to its end.
         let begun = self.running[&lease].keys();
-        let begun =
-            BTreeSet::from_iter(begun.filter_map(|&test| self.table[test].listed.group.clone()));
-        for test in self.table.held_by(lease).recalled.clone() {
-            if self.table[test]
-                .listed
-                .group
-                .as_ref()
-                .is_some_and(|unit| begun.contains(unit))
-            {
-                continue;
-            }
+        let begun = BTreeSet::from_iter(begun.filter_map(|&test| self.table[test].unit()));
+        let mut recalled = self.table.held_by(lease).recalled.clone();
+        recalled.retain(|&test| {
+            self.table[test]
+                .unit()
+                .is_none_or(|unit| !begun.contains(&unit))
+        });
+        for test in recalled {
             let recalled = self.table[test]
                 .assignment
                 .as_ref()
                 .and_then(|assignment| assignment.recalled);
             if recalled <= Some(revision) && !self.running[&lease].contains_key(&test) {
-                self.take_back(test, &round.lease(lease).record, false);
+                self.take_back(test, &round.lease(lease).record, false, round.tests);
             }
         }
     }
@@ -126,12 +131,19 @@ impl Suite {
         let mut recorded = self.recorded(lease, attempt, round);
         let holder = &mut round.leases[lease as usize];
         let is_ended = outcome.is_failure() && self.table[number].ended_by.is_some();
-        // A test that a person has ended says nothing of its agent's health.
-        let sign = if is_ended { Outcome::Skipped } else { outcome };
+        let is_blamed = |case| self.table[number].is_blamed(case);
+        let is_excused = outcome.is_failure() && !recorded.cases.iter().any(is_blamed);
+        // Such a failure says nothing of its agent's health.
+        let sign = if is_ended || is_excused {
+            Outcome::Skipped
+        } else {
+            outcome
+        };
         recorded.serial = super::health::note(&mut holder.record.suite.health, number, sign);
         let again = outcome.is_failure()
             && !is_ended
-            && (self.table[number].timely().count() as u32) < round.tests.retries;
+            && (self.table[number].timely().count() as u32)
+                < round.tests.retries_of(&self.table[number].listed.id);
         // A retry stays on its agent if it can, or a fault of the machine would pass for flakiness.
         let here = again && holder.record.state == LeaseState::Working;
         if here {
@@ -188,7 +200,7 @@ impl Suite {
         }
     }
 
-    /// Adds a failure to an attempt that is recorded already.
+    /// Adds a failure to an attempt that is recorded already. It may be a shared fixture's, so no quarantine covers it.
     fn amend(&mut self, lease: u32, mut late: Attempt, round: &SuiteContext) {
         let is_it =
             |one: &RecordedAttempt| (one.lease, one.chain, one.void) == (lease, late.chain, false);
@@ -204,7 +216,7 @@ impl Suite {
                     cases.push(late);
                     continue;
                 };
-                if !case.outcome.is_failure() {
+                if case.excuse.take().is_some() || !case.outcome.is_failure() {
                     (case.outcome, case.message) = (late.outcome, late.message);
                 }
                 case.output = format!("{}\n{}", case.output, late.output);
@@ -214,6 +226,8 @@ impl Suite {
 
     fn recorded(&self, lease: u32, mut attempt: Attempt, round: &SuiteContext) -> RecordedAttempt {
         self.trim(&mut attempt.cases);
+        let id = &self.table[attempt.test].listed.id;
+        mark_quarantined(&mut attempt.cases, id, round.tests);
         RecordedAttempt {
             agent: round.lease(lease).record.agent.clone(),
             lease,
@@ -248,7 +262,13 @@ impl Suite {
     }
 
     /// Frees a test that got no outcome from its `holder`, which may have been lost while it ran the test.
-    pub(super) fn take_back(&mut self, test: TestNumber, holder: &LeaseRecord, is_lost: bool) {
+    pub(super) fn take_back(
+        &mut self,
+        test: TestNumber,
+        holder: &LeaseRecord,
+        is_lost: bool,
+        tests: &Tests,
+    ) {
         self.table.update(test, |test| {
             test.assignment = None;
             test.losses += u32::from(is_lost);
@@ -260,6 +280,8 @@ impl Suite {
                 ),
                 None => return,
             };
+            let mut cases = vec![case];
+            mark_quarantined(&mut cases, &test.listed.id, tests);
             test.investigation
                 .iter_mut()
                 .for_each(|investigation| investigation.closed = true);
@@ -272,7 +294,7 @@ impl Suite {
                     time: Duration::ZERO,
                     at: None,
                     span: None,
-                    cases: vec![case],
+                    cases,
                     void: false,
                     late: false,
                 });

@@ -87,10 +87,11 @@ impl Suite {
         let record = &round.record.environments[environment];
         let outset = record.outset.expect("it is set before the first bucket");
         let size = fixed_size(round.tests.bucket_size.get(), outset, record.buckets) as usize;
-        let (listing, mut count) = (&self.listings[&lease], 0);
+        let (groups, mut count) = (self.group_room(lease, round), 0);
+        let listing = &self.listings[&lease];
         let taken = self.pools[environment].take(
             &self.table,
-            |test| listing.contains_key(test),
+            (|test| listing.contains_key(test), groups),
             |sequence| {
                 count += sequence.tests.len();
                 count >= size
@@ -116,13 +117,14 @@ impl Suite {
         round: &SuiteContext,
     ) -> Vec<Vec<TestNumber>> {
         let (room, slots) = (self.room(lease, round), round.slots(lease));
+        let groups = self.group_room(lease, round);
         let (pool, listing) = (&mut self.pools[environment], &self.listings[&lease]);
-        let share = (pool.cost() * slots / (2 * all_slots)).max(LEAST_WORK * slots);
+        let share = (pool.cost_to_share() * slots / (2 * all_slots)).max(LEAST_WORK * slots);
         let most = pool.sequences().div_ceil(unserved);
         let (mut sequences, mut tests, mut cost) = (0, 0, Duration::ZERO);
         pool.take(
             &self.table,
-            |test| listing.contains_key(test),
+            (|test| listing.contains_key(test), groups),
             |sequence| {
                 (sequences, tests, cost) = (
                     sequences + 1,
@@ -173,6 +175,7 @@ impl Suite {
     }
 
     /// What a lease holds and could give back: a unit that has not begun whole, and any other test by itself.
+    /// The tests of a group stay, as another agent may have no room for them.
     pub(super) fn movable(
         &self,
         lease: u32,
@@ -181,6 +184,7 @@ impl Suite {
         let (slots, running) = (round.slots(lease) as usize, self.running.get(&lease));
         let is_free = move |test: &TestNumber| {
             !running.is_some_and(|running| running.contains_key(test))
+                && self.table[*test].groups == 0
                 && self.table[*test].timely().next().is_none()
         };
         let sequences = self.table.held_by(lease).sequences.values().enumerate();

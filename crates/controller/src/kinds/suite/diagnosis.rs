@@ -89,7 +89,9 @@ impl Suite {
         // A worker that is out of reach may come back until its lease ends.
         let waiting = workers.is_empty() && round.live_in(environment).next().is_some();
         for test in in_environment(self) {
-            if self.table[test].assignment.is_none() && !waiting {
+            // A trial may run the tests of any group, so it then runs alone.
+            let has_room = round.tests.groups.is_empty() || !self.table.is_any_held();
+            if self.table[test].assignment.is_none() && !waiting && has_room {
                 self.investigate(test, workers, round);
             }
         }

@@ -37,7 +37,9 @@ impl Suite {
     /// Starts and moves on the probes of these workers. Returns whether any is open.
     pub(super) fn examine(&mut self, workers: &[u32], round: &mut SuiteContext) -> bool {
         let mut probing = false;
-        for &suspect in workers.iter().filter(|_| !round.tests.fail_fast) {
+        // To void failures would falsify the rates of a repeated suite.
+        let may_probe = !round.tests.fail_fast && round.tests.repeat.is_none();
+        for &suspect in workers.iter().filter(|_| may_probe) {
             let health = &round.lease(suspect).record.suite.health;
             let limit = suspicious_streak(health);
             let due = health.streak.filter(|(count, _)| *count >= limit);
@@ -49,7 +51,8 @@ impl Suite {
                 (lease == suspect) == (probe == Probe::Control(test))
                     && self.listings[&lease].contains_key(&test)
             });
-            let prober = prober.filter(|_| self.table[test].losses == 0);
+            let is_harmless = self.table[test].losses == 0 && self.table[test].groups == 0;
+            let prober = prober.filter(|_| is_harmless);
             set_probe(suspect, prober.map(|_| probe), round);
             probing |= prober.is_some();
             if let Some(prober) = prober
@@ -101,7 +104,7 @@ impl Suite {
         let known = self
             .table
             .all()
-            .filter(|test| listing.contains_key(&test.number));
+            .filter(|test| test.groups == 0 && listing.contains_key(&test.number));
         Some(
             known
                 .filter_map(|test| Some((time(test)?, test.number)))

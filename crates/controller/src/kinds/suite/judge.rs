@@ -1,5 +1,7 @@
 //! What speaks against a suite.
 
+use std::collections::BTreeSet;
+
 use testrig_plan::Tests;
 use testrig_protocol::record::LeaseState;
 use testrig_protocol::suite::{
@@ -15,8 +17,9 @@ use crate::run::Run;
 pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdict, String)> {
     let (mut findings, mut counts, mut halt) = (Vec::new(), Counts::default(), None);
     let is_complete = run.is_complete();
-    for (record, environment) in run.record.suite.environments.iter().zip(&view.environments) {
-        if is_excused(record, environment) {
+    let environments = run.record.suite.environments.iter().zip(&view.environments);
+    for (index, (record, environment)) in environments.enumerate() {
+        if is_excused(record, environment, view) {
             continue;
         }
         counts.merge(&environment.counts);
@@ -35,6 +38,7 @@ pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdi
         );
         findings.extend(match record.conclusion.as_ref().map(|one| &one.verdict) {
             Some(FrameworkVerdict::Failed(why)) => Some((Verdict::Failed, format!("{why}{place}"))),
+            Some(FrameworkVerdict::TestsFailed) if suite.has_only_excused_failures(index) => None,
             Some(FrameworkVerdict::TestsFailed) if !has_failures => Some((
                 Verdict::Failed,
                 format!("{} reports failed tests{place}", view.adapter),
@@ -52,12 +56,15 @@ pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdi
             _ => None,
         });
     }
-    if let failures @ 1.. = counts.failures() {
-        let (count, ids) = (
-            units::counted(failures, "test"),
-            suite.examples(view, Outcome::is_failure),
-        );
-        findings.insert(0, (Verdict::Failed, format!("{count} failed: {ids}")));
+    if let Some(why) = failures(suite, view, &counts) {
+        findings.insert(0, (Verdict::Failed, why));
+    }
+    let tests = run.plan.work.tests().filter(|tests| tests.is_filtered());
+    if is_complete
+        && view.listed > 0
+        && tests.is_some_and(|t| !suite.ids().any(|id| t.is_chosen(id)))
+    {
+        findings.push((Verdict::Incomplete, "no test matches the filter".to_owned()));
     }
     if let left @ 1.. = counts.of(Outcome::NotExecuted) {
         let count = units::counted(left, "test");
@@ -69,8 +76,9 @@ pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdi
             }
             Some(why) => format!("{count} did not run, because {why}"),
             None => format!(
-                "{count} did not run: {}",
-                suite.examples(view, |o| o == Outcome::NotExecuted)
+                "{count} did not run: {}{}",
+                suite.examples(view, |o| o == Outcome::NotExecuted),
+                unmet(suite)
             ),
         };
         findings.push((Verdict::Incomplete, reason));
@@ -78,14 +86,52 @@ pub(super) fn findings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<(Verdi
     findings
 }
 
+fn failures(suite: &Suite, view: &SuiteView, counts: &Counts) -> Option<String> {
+    // A framework's own retry does not make up for a failure in a repeated suite.
+    let is_failure =
+        |one: Outcome| one.is_failure() || one == Outcome::Flaky && view.repeat.is_some();
+    let failures = counts.present().filter(|(outcome, _)| is_failure(*outcome));
+    let count = failures.map(|(_, count)| count).reduce(|a, b| a + b)?;
+    let noun = view.repeat.map_or("test", |_| "repetition");
+    let ids = suite.examples(view, is_failure);
+    Some(format!("{} failed: {ids}", units::counted(count, noun)))
+}
+
+/// The end of a sentence on tests that did not run, if no agent had their attributes.
+fn unmet(suite: &Suite) -> String {
+    let left = suite.table.all().filter(|test| !test.settled);
+    let needs = left.map(|test| test.unmet.clone());
+    let needs = BTreeSet::from_iter(needs.filter(|needs| !needs.is_empty()));
+    match needs.is_empty() {
+        true => String::new(),
+        false => format!("; no agent of the run has {}", units::list(needs, 3)),
+    }
+}
+
+/// Warns of the patterns that only the results can show to match nothing. Agents warn of the others.
+fn unmatched(suite: &Suite, tests: &Tests) -> Vec<String> {
+    let mut filters = tests.filter.unmatched(suite.ids());
+    filters.retain(|pattern| suite.ids().any(|id| pattern.may_match_within(id)));
+    let mut entries = tests.quarantine.unmatched(suite.ids());
+    entries.retain(|_| tests.only.is_empty() && !tests.is_filtered());
+    let all = [("filter", filters), ("quarantine's", entries)];
+    let warnings = all.into_iter().filter(|(_, patterns)| !patterns.is_empty());
+    let warnings = warnings.map(|(what, patterns)| {
+        let named = units::list(patterns.iter().map(|pattern| format!("`{pattern}`")), 3);
+        format!("no test matches the {what} {named}")
+    });
+    warnings.collect()
+}
+
 /// Whether the framework passes an environment against its outcomes. It cannot excuse a test that
 /// would have taken it down, or one that it has not itself left out.
-fn is_excused(record: &Environment, view: &EnvironmentView) -> bool {
+fn is_excused(record: &Environment, view: &EnvironmentView, suite: &SuiteView) -> bool {
     let is_passed = record
         .conclusion
         .as_ref()
         .is_some_and(|one| one.verdict == FrameworkVerdict::Passed);
     is_passed
+        && (suite.repeat.is_none() || suite.listed == 0)
         && view.counts.failures() == view.counts.of(Outcome::Failed)
         && (record.halt.is_some() || view.counts.of(Outcome::NotExecuted) == 0)
 }
@@ -111,7 +157,7 @@ pub(super) fn trouble(lease: &Lease, tests: &Tests) -> Option<String> {
 pub(super) fn warnings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<String> {
     let mut warnings = Vec::new();
     for (record, environment) in run.record.suite.environments.iter().zip(&view.environments) {
-        if is_excused(record, environment) {
+        if is_excused(record, environment, view) {
             let counts = environment.counts.in_words();
             warnings.push(format!(
                 "{} exits with 0 for {counts}, so the run has passed",
@@ -125,6 +171,17 @@ pub(super) fn warnings(run: &Run, suite: &Suite, view: &SuiteView) -> Vec<String
             suite.examples(view, |o| o == Outcome::Flaky),
         );
         warnings.push(format!("{count} passed only on another try: {ids}"));
+    }
+    if let count @ 1.. = view.counts.of(Outcome::Quarantined) {
+        let count = units::counted(count, "quarantined test");
+        let ids = suite.examples(view, |o| o == Outcome::Quarantined);
+        warnings.push(format!("{count} failed: {ids}"));
+    }
+    if let Some(tests) = run.plan.work.tests()
+        && view.listed > 0
+        && view.counts.of(Outcome::NotExecuted) == 0
+    {
+        warnings.extend(unmatched(suite, tests));
     }
     if let Some(limit @ 1..) = run.plan.work.tests().map(|tests| tests.diagnose)
         && let left @ 1.. = suite.undiagnosed()

@@ -12,6 +12,8 @@ mod ending;
 mod health;
 mod judge;
 mod long_unit;
+mod past;
+mod placement;
 mod pool;
 mod preparation;
 mod spare;
@@ -212,7 +214,7 @@ impl Body for SuiteBody {
             .iter()
             .any(|result| result.id == run.record.id)
         {
-            self.suite.store_durations(&self.tests.project, batch);
+            self.suite.store_pasts(&self.tests.project, batch);
         }
     }
 

@@ -1,12 +1,13 @@
 //! The pending tests of one environment, as sequences in the order in which to hand them out.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
 use testrig_plan::Schedule;
 use testrig_protocol::suite::{TestNumber, TestRecord};
 
+use super::placement::{Bits, GroupRoom};
 use super::table::TestTable;
 
 /// The assumed time of a test that has never run.
@@ -23,13 +24,18 @@ pub(super) const MOST_TESTS: usize = 2000;
 pub(super) struct PendingSequence {
     pub tests: Vec<TestNumber>,
     pub cost: Duration,
+    /// Set if the sequence has been brought forward. The greatest goes first.
+    urgency: Option<Reverse<usize>>,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Pool {
-    sequences: VecDeque<PendingSequence>,
+    /// The sequences by their groups. Those of none come last, as nothing holds them back.
+    queues: BTreeMap<Reverse<Bits>, VecDeque<PendingSequence>>,
     tests: usize,
     cost: Duration,
+    /// The cost of the sequences that have been brought forward.
+    urgent: Duration,
     /// How many slots the pool was arranged for.
     slots: u32,
 }
@@ -41,11 +47,15 @@ fn cost(test: &TestRecord) -> Duration {
 impl PendingSequence {
     fn new(tests: Vec<TestNumber>, table: &TestTable) -> Self {
         let cost = tests.iter().map(|&test| cost(&table[test])).sum();
-        Self { tests, cost }
+        Self {
+            tests,
+            cost,
+            urgency: None,
+        }
     }
 }
 
-/// Puts together the tests of each group and, if `by_file`, the other tests of each file.
+/// Puts together the tests of each unit and, if `by_file`, the other tests of each file.
 pub(super) fn gather(
     tests: impl Iterator<Item = TestNumber>,
     by_file: bool,
@@ -53,14 +63,22 @@ pub(super) fn gather(
 ) -> Vec<Vec<TestNumber>> {
     let (mut gathered, mut places) = (Vec::<Vec<_>>::new(), HashMap::new());
     for test in tests {
-        let listed = &table[test].listed;
+        let TestRecord {
+            listed,
+            repetition,
+            groups,
+            ..
+        } = &table[test];
         let file = listed
             .file
             .as_ref()
             .filter(|_| by_file && listed.group.is_none());
         let place = match (&listed.group, file) {
             (None, None) => gathered.len(),
-            key => *places.entry(key).or_insert(gathered.len()),
+            (unit, file) => {
+                let key = (unit, file, *repetition, file.map(|_| *groups));
+                *places.entry(key).or_insert(gathered.len())
+            }
         };
         match gathered.get_mut(place) {
             Some(together) => together.push(test),
@@ -70,7 +88,7 @@ pub(super) fn gather(
     gathered
 }
 
-/// Into parts of `most` tests, unless they are a group.
+/// Into parts of `most` tests, unless they are a unit.
 pub(super) fn divide(
     tests: Vec<TestNumber>,
     most: usize,
@@ -104,6 +122,7 @@ impl Pool {
             .collect();
         (self.tests, self.slots) = (pending.len(), slots);
         self.cost = sequences.iter().map(|sequence| sequence.cost).sum();
+        self.urgent = Duration::ZERO;
         // With one slot the order gains nothing, so it stays the framework's own.
         if balanced && slots > 1 {
             let fair = self.cost / slots;
@@ -113,44 +132,85 @@ impl Pool {
                 .collect();
             parts.sort_by_key(|(rank, _)| Reverse(*rank));
             sequences = parts.into_iter().map(|(_, sequence)| sequence).collect();
+            self.put_suspects_first(&mut sequences, table);
         }
-        self.sequences = sequences.into();
+        self.queues.clear();
+        for sequence in sequences {
+            let groups = Some(table[sequence.tests[0]].groups).filter(|_| slots > 1);
+            let queue = self.queues.entry(Reverse(groups.unwrap_or(0)));
+            queue.or_default().push_back(sequence);
+        }
     }
 
-    pub fn cost(&self) -> Duration {
-        self.cost
+    /// Brings forward the sequences that are likely to fail, the shortest first. They may take half
+    /// of the time that the longest sequence has to spare, or else a tenth of all.
+    fn put_suspects_first(&mut self, sequences: &mut [PendingSequence], table: &TestTable) {
+        let suspects = sequences.iter().enumerate().filter_map(|(place, one)| {
+            let reasons = one.tests.iter().filter_map(|&test| table[test].suspicion);
+            Some((reasons.min()?, one.cost, place))
+        });
+        let mut suspects = Vec::from_iter(suspects);
+        suspects.sort();
+        let longest = sequences.iter().map(|sequence| sequence.cost).max();
+        let spare = (self.cost).saturating_sub(longest.unwrap_or_default() * self.slots);
+        let budget = (spare / 2).max(self.cost / 10);
+        for (rank, (_, cost, place)) in suspects.into_iter().enumerate() {
+            if self.urgent <= budget {
+                self.urgent += cost;
+                sequences[place].urgency = Some(Reverse(rank));
+            }
+        }
+        sequences.sort_by_key(|sequence| Reverse(sequence.urgency));
+    }
+
+    /// The work that buckets are a share of. Suspects are spread over all agents before other work is.
+    /// While a group waits, buckets are small, so that a slot is free whenever the group has room.
+    pub fn cost_to_share(&self) -> Duration {
+        let mut queues = self.queues.iter();
+        match queues.any(|(groups, queue)| groups.0 != 0 && !queue.is_empty()) {
+            true => Duration::ZERO,
+            false if self.urgent.is_zero() => self.cost,
+            false => self.urgent,
+        }
     }
 
     pub fn sequences(&self) -> usize {
-        self.sequences.len()
+        self.queues.values().map(VecDeque::len).sum()
     }
 
-    /// Takes from the front what is `known` to an agent, until `enough` says so.
+    /// Takes from the front what is `known` to an agent and has `room` in its groups, until `enough` says so.
     pub fn take(
         &mut self,
         table: &TestTable,
-        known: impl Fn(&TestNumber) -> bool,
+        (known, mut room): (impl Fn(&TestNumber) -> bool, GroupRoom),
         mut enough: impl FnMut(&PendingSequence) -> bool,
     ) -> Vec<Vec<TestNumber>> {
-        let (mut taken, mut passed_over) = (Vec::new(), Vec::new());
-        while let Some(sequence) = self.sequences.pop_front() {
-            let (its, others): (Vec<_>, Vec<_>) = sequence.tests.into_iter().partition(&known);
-            if !others.is_empty() {
-                passed_over.push(PendingSequence::new(others, table));
-            }
-            if !its.is_empty() {
-                let sequence = PendingSequence::new(its, table);
-                (self.tests, self.cost) =
-                    (self.tests - sequence.tests.len(), self.cost - sequence.cost);
-                let enough = enough(&sequence);
-                taken.push(sequence.tests);
-                if enough {
-                    break;
+        let (mut taken, mut has_enough) = (Vec::new(), false);
+        for (&Reverse(groups), queue) in &mut self.queues {
+            let mut passed_over = Vec::new();
+            while let Some(mut one) = queue.pop_front_if(|_| !has_enough && room.admits(groups)) {
+                let groups = table[one.tests[0]].groups;
+                if !room.admits(groups) || !one.tests.iter().any(&known) {
+                    passed_over.push(one);
+                    continue;
                 }
+                if one.urgency.is_some() {
+                    self.urgent -= one.cost;
+                }
+                let others = Vec::from_iter(one.tests.extract_if(.., |test| !known(test)));
+                if !others.is_empty() {
+                    let others = PendingSequence::new(others, table);
+                    one.cost -= others.cost;
+                    passed_over.push(others);
+                }
+                (self.tests, self.cost) = (self.tests - one.tests.len(), self.cost - one.cost);
+                room.claim(groups);
+                has_enough = enough(&one);
+                taken.push(one.tests);
             }
-        }
-        for sequence in passed_over.into_iter().rev() {
-            self.sequences.push_front(sequence);
+            for sequence in passed_over.into_iter().rev() {
+                queue.push_front(sequence);
+            }
         }
         taken
     }
@@ -182,13 +242,7 @@ fn cut(
                 part.tests.push(test);
                 (*longest, part.cost) = (cost.max(*longest), part.cost + cost);
             }
-            None => parts.push((
-                cost,
-                PendingSequence {
-                    tests: vec![test],
-                    cost,
-                },
-            )),
+            None => parts.push((cost, PendingSequence::new(vec![test], table))),
         }
     }
     parts

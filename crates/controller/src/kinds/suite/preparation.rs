@@ -1,6 +1,7 @@
 //! Before an agent can run tests: its environment, its binaries and its listing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use testrig_files::Content;
@@ -9,8 +10,10 @@ use testrig_protocol::record::LeaseState;
 use testrig_protocol::suite::{Build, Environment, TestNumber};
 use testrig_protocol::units;
 
+use super::placement::{self, Bits};
 use super::state::{Suite, SuiteContext};
 use crate::agent::Agent;
+use crate::lease::Lease;
 use crate::messages::{Effect, TimedListing};
 use crate::rig::Rig;
 
@@ -67,33 +70,93 @@ impl Suite {
         round: &mut SuiteContext,
     ) {
         self.asked.remove(content);
-        let mut merged = BTreeMap::new();
-        for lease in round.leases.iter().filter(|lease| lease.is_live()) {
-            let record = &lease.record;
-            if record.status.listing.as_ref() != Some(content) {
-                continue;
-            }
-            let environment = record.suite.environment;
-            let listing = merged.entry(environment).or_insert_with(|| {
-                let before = self.table.all().count() as u32;
-                let known = self.table.environments[environment].listed;
-                let numbers = timed_listing.iter().map(|(listed, took)| self.table.admit(environment, listed, *took));
-                let listing: HashMap<TestNumber, u32> = numbers.zip(0..).collect();
-                let odd = self.table.all().filter(|test| {
-                    test.environment == environment && test.part_of.is_none() && (test.number.0 >= before || !listing.contains_key(&test.number))
-                });
-                let odd = units::list(odd.filter(|_| known > 0).map(|test| test.listed.id.clone()), 3);
-                if !odd.is_empty() {
-                    round.warnings.push(format!(
-                        "agent {} and others do not list the same tests ({odd}); each runs where it was listed",
-                        record.agent
-                    ));
-                }
-                Arc::new(listing)
+        let rules = placement::binding_rules(round.tests, timed_listing);
+        let (mut merged, mut narrowed) = (BTreeMap::new(), BTreeMap::new());
+        let gave_it = |l: &&Lease| l.is_live() && l.record.status.listing.as_ref() == Some(content);
+        let leases = round.leases.iter().filter(gave_it);
+        for lease in Vec::from_iter(leases.map(|lease| lease.record.id.number)) {
+            let environment = round.lease(lease).record.suite.environment;
+            let whole = merged
+                .entry(environment)
+                .or_insert_with(|| self.admit_all(lease, timed_listing, &rules, round));
+            let agent = round.rig.agents.get(&round.lease(lease).record.agent);
+            let unmet = agent.map_or(Bits::MAX, |agent| {
+                placement::unmet_by(&agent.attributes, round.tests)
             });
-            self.listings.insert(record.id.number, listing.clone());
+            let listing = narrowed.entry((environment, unmet)).or_insert_with(|| {
+                let allowed = whole
+                    .iter()
+                    .filter(|one| rules[one.1 as usize] & unmet == 0);
+                Arc::new(HashMap::from_iter(allowed.copied()))
+            });
+            self.listings.insert(lease, listing.clone());
         }
     }
+
+    /// Adds a lease's tests to its environment. Returns each one's number, and its index in the listing.
+    fn admit_all(
+        &mut self,
+        lease: u32,
+        listing: &TimedListing,
+        rules: &[Bits],
+        round: &mut SuiteContext,
+    ) -> Vec<(TestNumber, u32)> {
+        let environment = round.lease(lease).record.suite.environment;
+        let before = self.table.all().count();
+        let known = self.table.environments[environment].listed;
+        let (own, mut admitted) = (own_tests(environment, listing, rules, round), Vec::new());
+        let repeat = round.tests.repeat;
+        for repetition in (1..=repeat.map_or(1, NonZeroU32::get)).map(|n| repeat.map(|_| n)) {
+            for &index in &own {
+                let groups = placement::groups_of(rules[index], round.tests);
+                let test = (self.table).admit((environment, repetition), &listing[index], groups);
+                self.bound
+                    .extend((rules[index] != 0).then_some((test, rules[index])));
+                admitted.push((test, index as u32));
+            }
+        }
+        if known > 0 {
+            let listed = HashSet::<_>::from_iter(admitted.iter().map(|one| one.0));
+            let odd = self.table.all().filter(|test| {
+                (test.environment, test.part_of) == (environment, None)
+                    && test.repetition <= Some(1)
+                    && (test.number.0 as usize >= before || !listed.contains(&test.number))
+            });
+            let odd = units::list(odd.map(|test| test.listed.id.clone()), 3);
+            let agent = &round.lease(lease).record.agent;
+            let warning = format!(
+                "agent {agent} and others do not list the same tests ({odd}); each runs where it was listed"
+            );
+            round.warnings.extend((!odd.is_empty()).then_some(warning));
+        }
+        admitted
+    }
+}
+
+/// The indexes of the tests of an environment. A test that its rules keep to other environments is none.
+fn own_tests(
+    environment: usize,
+    listing: &TimedListing,
+    rules: &[Bits],
+    round: &mut SuiteContext,
+) -> Vec<usize> {
+    let (all, tests) = (&round.record.environments, round.tests);
+    let ruled_out = all.iter().map(|one| &one.attributes);
+    let ruled_out = Vec::from_iter(ruled_out.map(|one| placement::ruled_out_by(one, tests)));
+    let (own, others): (Vec<_>, Vec<_>) = (0..listing.len()).partition(|&index| {
+        let is_barred = |barred: &Bits| barred & rules[index] != 0;
+        !is_barred(&ruled_out[environment]) || ruled_out.iter().all(is_barred)
+    });
+    let mut bystanders = others.into_iter().map(|index| &listing[index].listed.id);
+    let has_no_needs =
+        |id: &&String| (tests.rules.iter()).all(|rule| rule.agents.is_empty() || !rule.covers(id));
+    if let Some(id) = bystanders.find(has_no_needs) {
+        round.warnings.push(format!(
+            "tests such as {id} do not run on {}, because a rule keeps another test of their unit from it; --split test parts them",
+            all[environment].attributes
+        ));
+    }
+    own
 }
 
 /// The first agent of each platform builds, unless that has been done. The next takes over if it leaves.

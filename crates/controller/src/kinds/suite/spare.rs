@@ -76,7 +76,9 @@ impl Suite {
             .agents
             .get(&lease.record.agent)
             .map(|one| &one.counts);
-        let has_failures = counts.is_some_and(|all| all.failures() + all.of(Outcome::Flaky) > 0);
+        let has_failures = counts.is_some_and(|all| {
+            all.failures() + all.of(Outcome::Flaky) + all.of(Outcome::Quarantined) > 0
+        });
         !self.table.held_by(lease.record.id.number).is_empty()
             || lease.record.suite.health.probe.is_some()
             || has_failures && round.tests.diagnose > 0

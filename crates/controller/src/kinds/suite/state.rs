@@ -13,6 +13,7 @@ use testrig_protocol::suite::{
 use testrig_protocol::worker::Task;
 use testrig_protocol::{RunId, Time, units};
 
+use super::placement::Bits;
 use super::pool::Pool;
 use super::table::TestTable;
 use crate::lease::Lease;
@@ -28,6 +29,8 @@ pub(crate) struct Suite {
     pub pools: Vec<Pool>,
     /// The listing of each lease, by its number.
     pub listings: BTreeMap<u32, Listing>,
+    /// The rules that bind a test to a group or to agents, if any do. They follow from the listings.
+    pub bound: HashMap<TestNumber, Bits>,
     /// The tests that each lease is running, with when they began.
     pub running: BTreeMap<u32, BTreeMap<TestNumber, Time>>,
     /// The running tests of each lease that a process is at work on, which are those that people see.
@@ -89,6 +92,7 @@ impl Suite {
             table: TestTable::restore(tests, environments),
             pools: (0..environments).map(|_| Pool::default()).collect(),
             listings: BTreeMap::new(),
+            bound: HashMap::new(),
             running: BTreeMap::new(),
             executing: BTreeMap::new(),
             epochs: BTreeMap::new(),
@@ -101,21 +105,6 @@ impl Suite {
         batch
             .tests
             .extend(changed.map(|test| (run, self.table[test].clone())));
-    }
-
-    /// Keeps how long the tests took, for the runs to come.
-    pub fn store_durations(&self, project: &str, batch: &mut Batch) {
-        let timed = self
-            .table
-            .all()
-            .filter(|test| test.part_of.is_none() && test.ended_by.is_none())
-            .filter_map(|test| {
-                Some((
-                    (project.to_owned(), test.listed.id.clone()),
-                    test.timely().next()?.time,
-                ))
-            });
-        batch.durations.extend(timed);
     }
 
     /// Whether the hub knows which tests this lease can run.
@@ -217,10 +206,19 @@ impl Suite {
             }
         }
         let sums = &self.table.environments[environment];
-        // All the workers are idle then, so what is still pending is in none of their listings.
         let none_held = sums.left as usize == sums.pending.len();
         let no_others = !workers.is_empty() && round.live_in(environment).count() == workers.len();
-        let over = none_held && !probing && (sums.pending.is_empty() || halted || no_others);
+        // A test may wait for its group, which another environment is using.
+        let is_stuck = || {
+            no_others
+                && !workers
+                    .iter()
+                    .any(|&l| self.could_take_more(environment, l))
+        };
+        let over = none_held && !probing && (sums.pending.is_empty() || halted || is_stuck());
+        if over && !halted {
+            self.explain_leftovers(environment, round.tests);
+        }
         over && self.diagnose(environment, &working, round)
             && self.ask_for_conclusion(environment, &workers, round)
     }
@@ -236,7 +234,10 @@ impl Suite {
         let chosen = workers
             .iter()
             .filter(|&&lease| holder.is_none_or(|one| one == lease));
-        chosen.copied().take(1).collect()
+        let able = chosen
+            .clone()
+            .find(|&&lease| holder.is_some() || self.could_take_more(environment, lease));
+        able.into_iter().chain(chosen).copied().take(1).collect()
     }
 
     /// Halts an environment once a failure, a limit on failures or its framework says so.
@@ -323,7 +324,7 @@ impl Suite {
                 self.executing.remove(&number);
                 for test in held {
                     let blamed = record.state == LeaseState::Lost && running.contains_key(&test);
-                    self.take_back(test, record, blamed);
+                    self.take_back(test, record, blamed, round.tests);
                 }
             }
         }

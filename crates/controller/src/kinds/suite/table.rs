@@ -6,18 +6,22 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use testrig_protocol::suite::{AgentTests, BucketView, Counts, ListedTest, TestNumber, TestRecord};
+use testrig_protocol::suite::{AgentTests, BucketView, Counts, KnownTest, TestNumber, TestRecord};
 use testrig_protocol::{AgentName, Time};
+
+use super::placement::Bits;
 
 #[derive(Debug, Default)]
 pub(super) struct TestTable {
     tests: Vec<TestRecord>,
-    numbers: HashMap<(usize, String), TestNumber>,
+    numbers: HashMap<(usize, Option<u32>, String), TestNumber>,
     parts: BTreeMap<(TestNumber, u32), TestNumber>,
     pub changed: BTreeSet<TestNumber>,
     pub environments: Vec<Sums>,
     /// The tests that each lease holds, by its number.
     held: BTreeMap<u32, HeldTests>,
+    /// How many tests of groups each lease holds, by its number, their sequence and their groups.
+    pub grouped: BTreeMap<(u32, u32, Bits), u32>,
     pub agents: BTreeMap<AgentName, AgentTests>,
     pub buckets: BTreeMap<u32, BucketView>,
     pub inquiries: u32,
@@ -77,9 +81,10 @@ impl TestTable {
         let number = test.number;
         match test.part_of {
             Some(part) => self.parts.insert(part, number),
-            None => self
-                .numbers
-                .insert((test.environment, test.listed.id.clone()), number),
+            None => self.numbers.insert(
+                (test.environment, test.repetition, test.listed.id.clone()),
+                number,
+            ),
         };
         self.tests.push(test);
         self.count(number, 1);
@@ -88,21 +93,35 @@ impl TestTable {
     /// The number of a test, which is added if it is new.
     pub fn admit(
         &mut self,
-        environment: usize,
-        listed: &ListedTest,
-        estimate: Option<Duration>,
+        (environment, repetition): (usize, Option<u32>),
+        test: &KnownTest,
+        groups: Bits,
     ) -> TestNumber {
-        if let Some(&known) = self.numbers.get(&(environment, listed.id.clone())) {
+        let key = (environment, repetition, test.listed.id.clone());
+        if let Some(&known) = self.numbers.get(&key) {
             return known;
         }
-        self.add(environment, listed.clone(), estimate, None)
+        self.add(TestRecord {
+            estimate: test.estimate,
+            repetition,
+            groups,
+            suspicion: test.suspicion,
+            past: test.past.clone(),
+            ..TestRecord::new(self.next_number(), test.listed.clone(), environment)
+        })
     }
 
     /// The record that holds this part of a test's cases, which is added if it is new.
     pub fn part(&mut self, test: TestNumber, part: u32) -> TestNumber {
-        let known = self.parts.get(&(test, part)).copied();
-        let (environment, listed) = (self[test].environment, self[test].listed.clone());
-        known.unwrap_or_else(|| self.add(environment, listed, None, Some((test, part))))
+        if let Some(&known) = self.parts.get(&(test, part)) {
+            return known;
+        }
+        let whole = &self[test];
+        self.add(TestRecord {
+            part_of: Some((test, part)),
+            repetition: whole.repetition,
+            ..TestRecord::new(self.next_number(), whole.listed.clone(), whole.environment)
+        })
     }
 
     pub fn parts_of(&self, test: TestNumber) -> Vec<TestNumber> {
@@ -112,28 +131,13 @@ impl TestTable {
             .collect()
     }
 
-    fn add(
-        &mut self,
-        environment: usize,
-        listed: ListedTest,
-        estimate: Option<Duration>,
-        part_of: Option<(TestNumber, u32)>,
-    ) -> TestNumber {
-        let number = TestNumber(self.tests.len() as u32);
-        self.push(TestRecord {
-            number,
-            listed,
-            environment,
-            estimate,
-            bucket: None,
-            assignment: None,
-            attempts: Vec::new(),
-            settled: false,
-            losses: 0,
-            investigation: None,
-            part_of,
-            ended_by: None,
-        });
+    fn next_number(&self) -> TestNumber {
+        TestNumber(self.tests.len() as u32)
+    }
+
+    fn add(&mut self, test: TestRecord) -> TestNumber {
+        let number = test.number;
+        self.push(test);
         self.changed.insert(number);
         number
     }
@@ -160,6 +164,10 @@ impl TestTable {
             recalled: BTreeSet::new(),
         };
         self.held.get(&lease).unwrap_or(&EMPTY)
+    }
+
+    pub fn is_any_held(&self) -> bool {
+        self.held.values().any(|held| !held.is_empty())
     }
 
     pub fn failures(&self) -> u32 {
@@ -219,6 +227,14 @@ impl TestTable {
             }
         }
         if let Some(assignment) = &test.assignment {
+            if test.groups != 0 {
+                let key = (assignment.lease, assignment.sequence, test.groups);
+                let count = self.grouped.entry(key).or_default();
+                shift(count);
+                if *count == 0 {
+                    self.grouped.remove(&key);
+                }
+            }
             let holding = self.held.entry(assignment.lease).or_default();
             if assignment.recalled.is_some() {
                 toggle(&mut holding.recalled, number, sign);
@@ -243,7 +259,7 @@ impl TestTable {
             shift(&mut bucket.size);
             if test.settled {
                 shift(&mut bucket.done);
-                if test.has_failed() {
+                if test.has_failed() && test.outcomes().iter().any(|one| one.is_failure()) {
                     shift(&mut bucket.failed);
                 }
             }

@@ -1,5 +1,6 @@
 //! A suite as people see it.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use testrig_plan::Tests;
@@ -41,7 +42,7 @@ impl Suite {
             schedule: tests.schedule.to_string(),
             seconds: lasted.as_secs_f64(),
             seconds_left: self
-                .time_left(run, now)
+                .time_left(run, tests, now)
                 .filter(|_| run.is_open())
                 .map(|left| left.as_secs_f64()),
             listed: self.table.environments.iter().map(|sums| sums.listed).sum(),
@@ -52,6 +53,7 @@ impl Suite {
             running: self.running_now(run, now),
             summary: String::new(),
             long_unit: None,
+            repeat: tests.repeat.map(|times| times.get()),
         };
         summed(view)
     }
@@ -66,7 +68,8 @@ impl Suite {
                 .for_each(|outcome| environment.counts.add(outcome, 1));
         }
         (view.seconds_left, view.diagnosing, view.running) = Default::default();
-        view.long_unit = self.long_unit(&run.leases, view.seconds);
+        let long_unit = self.long_unit(&run.leases, view.seconds);
+        view.long_unit = long_unit.filter(|_| view.repeat.is_none());
         for environment in &run.record.suite.environments {
             let printed = environment.conclusion.iter().map(|one| &one.summary);
             for summary in printed.filter(|summary| !summary.is_empty()) {
@@ -79,7 +82,7 @@ impl Suite {
         summed(view)
     }
 
-    fn time_left(&self, run: &Run, now: Time) -> Option<Duration> {
+    fn time_left(&self, run: &Run, tests: &Tests, now: Time) -> Option<Duration> {
         let unfinished = (0..self.pools.len()).filter(|&one| self.table.environments[one].left > 0);
         let times = unfinished.map(|environment| {
             let workers = run
@@ -97,7 +100,9 @@ impl Suite {
                     let rest = remaining(
                         now.since(running.began),
                         usual,
-                        run.plan.timeouts.test.get(),
+                        (tests.timeout_of(&test.listed.id))
+                            .unwrap_or(run.plan.timeouts.test)
+                            .get(),
                     );
                     (work, longest) = (work.saturating_sub(usual) + rest, longest.max(rest));
                 }
@@ -150,7 +155,20 @@ impl Suite {
         let results = tests
             .flat_map(|test| test.results(&view.environments))
             .filter(|result| wanted(result.outcome));
-        units::list(results.map(|result| result.with_environment(&result.id)), 3)
+        let (names, mut seen) = (
+            results.map(|one| one.with_environment(&one.id)),
+            HashSet::new(),
+        );
+        units::list(names.filter(|name| seen.insert(name.clone())), 3)
+    }
+
+    /// The ids of all tests and of all their cases.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.table.all().flat_map(|test| {
+            let cases = test.valid().flat_map(|attempt| &attempt.cases);
+            let ids = cases.filter_map(|case| case.id.as_deref());
+            ids.chain([test.listed.id.as_str()])
+        })
     }
 
     pub fn inquiries(&self) -> u32 {

@@ -3,6 +3,8 @@
 mod history;
 mod lcov;
 mod page;
+mod quarantine;
+mod rates;
 mod slots;
 mod tables;
 
@@ -13,8 +15,10 @@ use testrig_os::files;
 use testrig_protocol::suite::{Outcome, SuiteView, TestResult};
 use testrig_protocol::view::RunView;
 
-pub use self::history::test_histories;
+pub use self::history::{quarantine_entries, test_histories};
 pub use self::lcov::Coverage;
+pub(crate) use self::quarantine::{QuarantinedTest, quarantined};
+pub(crate) use self::rates::{FailureRate, failure_rates};
 use crate::kind::{KindReport, TrendFigure};
 use crate::page::Page;
 use crate::spreadsheet::{cell, optional, sheet};
@@ -44,6 +48,8 @@ impl KindReport for SuiteView {
             tables::causes_in_brief(results),
             tables::summary(self),
             text(tables::grid(self, results.tests())),
+            tables::first_rows(&results.quarantine, quarantine::list),
+            tables::first_rows(&results.failure_rates, rates::list),
             text([tables::agents(&results.run)]),
             text([tables::figures(self)]) + &text(tables::long_unit(self)),
         ]);

@@ -6,7 +6,7 @@ use testrig_protocol::suite::{SuiteView, TestResult};
 use testrig_protocol::view::RunView;
 use testrig_protocol::{AgentName, units};
 
-use super::{slots, tables};
+use super::{quarantine, rates, slots, tables};
 use crate::Results;
 use crate::page::charts::{Bar, Lanes};
 use crate::page::{Block, Excerpt, Page, bounded};
@@ -28,6 +28,11 @@ pub(super) fn add(page: &mut Page, results: &Results, view: &SuiteView) {
     );
     page.tiles
         .push(fact("time", [units::seconds(view.seconds)]));
+    page.add(
+        "Rates of failure",
+        bounded(rates::list(&results.failure_rates)),
+    );
+    page.add("Quarantine", bounded(quarantine::list(&results.quarantine)));
     page.add(
         "Causes",
         tables::causes(results).into_iter().flat_map(bounded),
@@ -87,6 +92,7 @@ fn list<'a>(tests: impl Iterator<Item = &'a TestResult>) -> Table {
             agent,
             time,
             String::from_iter(test.diagnosis.map(|one| one.to_string())),
+            String::from_iter(test.agent.is_none().then(|| test.message.clone())),
         ]
     };
     table(
@@ -96,6 +102,7 @@ fn list<'a>(tests: impl Iterator<Item = &'a TestResult>) -> Table {
             Text("agent"),
             Number("time"),
             Text("diagnosis"),
+            Text("why"),
         ],
         tests.map(row),
     )

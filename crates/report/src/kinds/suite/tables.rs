@@ -51,7 +51,11 @@ fn count_causes(results: &Results) -> Option<String> {
 
 fn tests_of(cause: &FailureCause, results: &Results, most: usize) -> String {
     let tests = cause.tests.iter().map(|&index| &results.tests()[index]);
-    units::list(tests.map(|test| test.with_environment(&test.id)), most)
+    let (names, mut seen) = (
+        tests.map(|test| test.with_environment(&test.id)),
+        HashSet::new(),
+    );
+    units::list(names.filter(|name| seen.insert(name.clone())), most)
 }
 
 pub(super) fn causes(results: &Results) -> Option<Table> {
@@ -100,7 +104,11 @@ pub(super) fn causes_in_brief(results: &Results) -> String {
 
 /// A paragraph for the first failure of each of the first causes, and one for the rest.
 pub(super) fn failures(results: &Results) -> Vec<String> {
-    let (tests, leading) = notable_tests(results);
+    let (mut tests, leading) = notable_tests(results);
+    // The rates of a repeated suite say how often each test has failed.
+    if !results.failure_rates.is_empty() {
+        tests.truncate(leading);
+    }
     let headline = |test: &TestResult| {
         let style = style_of(&test.outcome.to_string()).bold();
         format!("{style}{}{style:#}\n", printable(&test.headline()))
@@ -122,13 +130,21 @@ pub(super) fn failures(results: &Results) -> Vec<String> {
             .map(|test| brief(test) + &findings(test))
             .collect(),
     );
-    if tests.len() > NAMED {
-        parts.push(format!(
-            "and {} more, which --out DIR writes to result.json\n",
-            tests.len() - NAMED
-        ));
-    }
+    parts.push(beyond_the_named(tests.len()));
     parts
+}
+
+fn beyond_the_named(all: usize) -> String {
+    match all.saturating_sub(NAMED) {
+        0 => String::new(),
+        more => format!("and {more} more, which --out DIR writes to result.json\n"),
+    }
+}
+
+/// As much of a table of tests as a terminal should have.
+pub(super) fn first_rows<T>(all: &[T], list: fn(&[T]) -> Table) -> String {
+    let table = (!all.is_empty()).then(|| list(&all[..all.len().min(NAMED)]));
+    text(table) + &beyond_the_named(all.len())
 }
 
 /// A matrix's table of the tests that are notable anywhere, by environment.
@@ -140,13 +156,17 @@ pub(super) fn grid(view: &SuiteView, tests: &[TestResult]) -> Option<Table> {
     for test in tests.iter().filter(is_notable).take(NAMED) {
         rows.insert(&test.id, vec![NONE.to_owned(); view.environments.len()]);
     }
+    let mut worst = BTreeMap::new();
     for test in tests {
         let column = view
             .environments
             .iter()
             .position(|one| one.attributes == test.environment);
         if let (Some(row), Some(column)) = (rows.get_mut(test.id.as_str()), column) {
-            row[column] = test.outcome.to_string();
+            // The worst run of a repeated test stands for all.
+            let worst = worst.entry((&test.id, column)).or_insert(test.outcome);
+            *worst = test.outcome.max(*worst);
+            row[column] = worst.to_string();
         }
     }
     let titles: Vec<_> = view

@@ -22,6 +22,8 @@ from .link import SETTINGS
 Record = Dict[str, Any]  # noqa: UP006
 # A process that finds this file begins no further test. It says why.
 HALT = os.path.join(SETTINGS["evidence"], "halt")
+# If this file is there at the end, no failed test counts for the exit code.
+EXCUSED = os.path.join(SETTINGS["evidence"], "excused")
 
 
 class Writer:

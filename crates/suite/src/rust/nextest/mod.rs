@@ -286,12 +286,13 @@ impl Scheduler for Shared {
         let file = report.path.with_extension("toml");
         std::fs::write(
             &file,
-            self.configuration.for_process(&report.path, slot.limit),
+            self.configuration
+                .for_process(&report.path, slot.limit_of(keys)),
         )?;
         let threads = match self.threads() {
             _ if self.options.is_uncaptured => None,
             // A trial is about order.
-            _ if slot.is_trial => Some("1".to_owned()),
+            _ if slot.is_trial || slot.has_grouped(keys) => Some("1".to_owned()),
             Some(fewer) if fewer.starts_with('-') => Some(fewer),
             asked => {
                 let asked = asked.and_then(|threads| threads.parse().ok());

@@ -1,0 +1,129 @@
+//! Where and when the rules of a plan let a test run.
+//!
+//! A unit stays in one process, so each of its tests is bound by the rules of all. An agent that
+//! lacks a test's attributes does not have it in its listing. A sequence runs on one slot, so a
+//! group is kept to its limit by counting the sequences that leases hold of it.
+
+use std::collections::HashMap;
+
+use testrig_plan::{Attributes, TestRule, Tests};
+use testrig_protocol::suite::{KnownTest, TestNumber};
+
+use super::state::{Suite, SuiteContext};
+
+/// A set of the plan's rules, or of its groups, with a bit for each.
+pub(super) type Bits = u64;
+
+fn members(bits: Bits) -> impl Iterator<Item = usize> {
+    (0..(Bits::BITS - bits.leading_zeros()) as usize).filter(move |index| bits >> index & 1 == 1)
+}
+
+fn rules_where(tests: &Tests, wanted: impl Fn(&TestRule) -> bool) -> Bits {
+    let rules = tests.rules.iter().zip(0..Bits::BITS);
+    rules.fold(0, |bits, (rule, index)| {
+        bits | Bits::from(wanted(rule)) << index
+    })
+}
+
+/// For each test, the rules that bind it or its unit to a group or to agents.
+pub(super) fn binding_rules(tests: &Tests, listing: &[KnownTest]) -> Vec<Bits> {
+    let binds = |rule: &TestRule| rule.group.is_some() || !rule.agents.is_empty();
+    let own = |test: &KnownTest| rules_where(tests, |r| binds(r) && r.covers(&test.listed.id));
+    let (mut all, mut units) = (Vec::from_iter(listing.iter().map(own)), HashMap::new());
+    for (test, &rules) in listing.iter().zip(&all).filter(|(_, rules)| **rules != 0) {
+        if let Some(unit) = &test.listed.group {
+            *units.entry(unit).or_insert(0) |= rules;
+        }
+    }
+    for (test, rules) in listing.iter().zip(&mut all) {
+        let unit = test.listed.group.as_ref();
+        *rules |= unit.and_then(|unit| units.get(unit)).unwrap_or(&0);
+    }
+    all
+}
+
+pub(super) fn groups_of(rules: Bits, tests: &Tests) -> Bits {
+    let groups = members(rules).filter_map(|rule| tests.rules[rule].group);
+    groups.fold(0, |bits, group| bits | 1 << group)
+}
+
+/// The rules that ask for an attribute which an agent lacks.
+pub(super) fn unmet_by(agent: &Attributes, tests: &Tests) -> Bits {
+    rules_where(tests, |rule| agent.lacks(&rule.agents).is_some())
+}
+
+/// The rules that no agent of an environment can meet.
+pub(super) fn ruled_out_by(environment: &Attributes, tests: &Tests) -> Bits {
+    rules_where(tests, |rule| {
+        let mut best = rule.agents.clone();
+        best.overlay(environment);
+        best.lacks(&rule.agents).is_some()
+    })
+}
+
+/// The attributes that these rules ask for, in words.
+pub(super) fn needs(rules: Bits, tests: &Tests) -> String {
+    let each = members(rules).map(|rule| tests.rules[rule].agents.to_string());
+    let mut each = Vec::from_iter(each.filter(|words| !words.is_empty()));
+    each.sort();
+    each.dedup();
+    each.join(" and ")
+}
+
+/// How many more sequences of each group one lease may take.
+pub(super) struct GroupRoom {
+    /// For each group: the slots that it may use on this lease, and the sequences that the lease holds.
+    groups: Vec<(u32, u32)>,
+    slots: u32,
+}
+
+impl GroupRoom {
+    pub fn admits(&self, groups: Bits) -> bool {
+        members(groups).all(|group| {
+            let (free, held) = self.groups[group];
+            held < free || self.slots <= free
+        })
+    }
+
+    pub fn claim(&mut self, groups: Bits) {
+        members(groups).for_each(|group| self.groups[group].1 += 1);
+    }
+}
+
+impl Suite {
+    pub(super) fn group_room(&self, lease: u32, round: &SuiteContext) -> GroupRoom {
+        let room = |(index, group): (usize, &testrig_plan::TestGroup)| {
+            let mut held = HashMap::<u32, u32>::new();
+            for &(holder, _, groups) in self.table.grouped.keys() {
+                *held.entry(holder).or_default() += (groups >> index & 1) as u32;
+            }
+            let own = held.remove(&lease).unwrap_or(0);
+            let others = held.into_iter().filter(|_| !group.is_per_agent);
+            let taken = others.map(|(other, count)| count.min(round.slots(other)));
+            (group.at_once.get().saturating_sub(taken.sum()), own)
+        };
+        GroupRoom {
+            groups: round.tests.groups.iter().enumerate().map(room).collect(),
+            slots: round.slots(lease),
+        }
+    }
+
+    /// Whether any test that waits in an environment is one that this lease could run.
+    pub(super) fn could_take_more(&self, environment: usize, lease: u32) -> bool {
+        let mut pending = self.table.environments[environment].pending.iter();
+        pending.any(|test| self.listings[&lease].contains_key(test))
+    }
+
+    /// Gives the tests that are left over for want of an agent their reason.
+    pub(super) fn explain_leftovers(&mut self, environment: usize, tests: &Tests) {
+        let pending = self.table.environments[environment].pending.iter();
+        let unexplained = pending.filter(|&&test| self.table[test].unmet.is_empty());
+        let reasons = unexplained.filter_map(|&test| {
+            let needs = needs(*self.bound.get(&test)?, tests);
+            (!needs.is_empty()).then_some((test, needs))
+        });
+        for (test, needs) in Vec::<(TestNumber, _)>::from_iter(reasons) {
+            self.table.update(test, |test| test.unmet = needs);
+        }
+    }
+}

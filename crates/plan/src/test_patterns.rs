@@ -1,0 +1,210 @@
+//! Patterns over the ids of tests.
+//!
+//! `*` stands for any text, and `\*` for a star. All else stands for itself, because ids are full
+//! of brackets and dots. A pattern that matches a folder, a file or a test matches all that is in it.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Invalid, written_as_text};
+
+/// An id, and all that it is a part of.
+pub fn wholes(id: &str) -> impl Iterator<Item = &str> {
+    let ends = id.match_indices("::").chain(id.match_indices(['/', '[']));
+    ends.map(|(end, _)| &id[..end]).chain([id])
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TestPattern {
+    /// The text before the first wildcard, and that after each.
+    head: String,
+    rest: Vec<String>,
+}
+
+impl TestPattern {
+    /// The pattern without wildcards for this id.
+    pub fn of_id(id: &str) -> Self {
+        let (head, rest) = (id.to_owned(), Vec::new());
+        Self { head, rest }
+    }
+
+    pub fn matches(&self, id: &str) -> bool {
+        let is_end = |after: &str| {
+            after.is_empty() || after.starts_with(['/', '[']) || after.starts_with("::")
+        };
+        let Some(mut after) = id.strip_prefix(&self.head) else {
+            return false;
+        };
+        let Some((last, middle)) = self.rest.split_last() else {
+            return is_end(after);
+        };
+        for piece in middle {
+            match after.split_once(piece) {
+                Some((_, later)) => after = later,
+                None => return false,
+            }
+        }
+        after.ends_with(last) || after.contains(last) && wholes(after).any(|to| to.ends_with(last))
+    }
+
+    /// Whether the pattern names this test, and goes on to a case or a subtest of it.
+    pub fn names_a_part_of(&self, id: &str) -> bool {
+        self.head.strip_prefix(id).is_some_and(|after| {
+            after.starts_with("::") || after.starts_with('/') && id.contains("::")
+        })
+    }
+
+    /// Whether the pattern could match a case of this test. For a file, its part before `::` decides.
+    pub fn may_match_within(&self, id: &str) -> bool {
+        let of_files = || self.to_string().split_once("::")?.0.parse::<Self>().ok();
+        self.names_a_part_of(id)
+            || !self.rest.is_empty()
+                && id.starts_with(&self.head)
+                && !id.contains("::")
+                && of_files().is_some_and(|files| files.matches(id))
+    }
+}
+
+impl FromStr for TestPattern {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        if text.trim().is_empty() {
+            let advice = "write an id, in which * stands for any text";
+            return Err(Invalid::new("a pattern is empty", advice));
+        }
+        let mut pieces = Vec::<String>::new();
+        for piece in text.split('*') {
+            match pieces.last_mut().filter(|last| last.ends_with('\\')) {
+                Some(last) => {
+                    last.pop();
+                    last.extend(["*", piece]);
+                }
+                None => pieces.push(piece.to_owned()),
+            }
+        }
+        let head = pieces.remove(0);
+        // A shell completes a folder with a slash.
+        if pieces.is_empty() && head.ends_with('/') {
+            pieces.push(String::new());
+        }
+        Ok(Self { head, rest: pieces })
+    }
+}
+
+impl fmt::Display for TestPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pieces = [&self.head].into_iter().chain(&self.rest);
+        let pieces = Vec::from_iter(pieces.map(|piece| piece.replace('*', "\\*")));
+        f.write_str(&pieces.join("*"))
+    }
+}
+
+written_as_text!(TestPattern, "a pattern, like \"tests/db/*\"");
+
+/// Matches what any of its patterns does. Those without wildcards cost nothing, however many they are.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<TestPattern>", into = "Vec<TestPattern>")]
+pub struct TestPatterns {
+    all: Vec<TestPattern>,
+    /// The places in `all` of the patterns without wildcards, and of those with.
+    plain: HashMap<String, usize>,
+    wild: Vec<usize>,
+}
+
+impl TestPatterns {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &TestPattern> {
+        self.all.iter()
+    }
+
+    fn places(&self, id: &str) -> impl Iterator<Item = usize> {
+        let wholes = (!self.plain.is_empty()).then(|| wholes(id));
+        let plain = (wholes.into_iter().flatten()).filter_map(|whole| self.plain.get(whole));
+        let wild = self.wild.iter().filter(|&&at| self.all[at].matches(id));
+        plain.chain(wild).copied()
+    }
+
+    pub fn matches(&self, id: &str) -> bool {
+        self.places(id).next().is_some()
+    }
+
+    /// The patterns that match none of these ids.
+    pub fn unmatched<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> Vec<&TestPattern> {
+        let mut unmatched = Vec::from_iter(self.all.iter().map(Some));
+        for id in ids.into_iter().take_while(|_| !self.is_empty()) {
+            self.places(id).for_each(|at| unmatched[at] = None);
+        }
+        unmatched.into_iter().flatten().collect()
+    }
+}
+
+impl From<Vec<TestPattern>> for TestPatterns {
+    fn from(given: Vec<TestPattern>) -> Self {
+        let mut patterns = Self::default();
+        for pattern in given {
+            let at = patterns.all.len();
+            if !pattern.rest.is_empty() {
+                patterns.wild.push(at);
+            } else if *patterns.plain.entry(pattern.head.clone()).or_insert(at) != at {
+                continue;
+            }
+            patterns.all.push(pattern);
+        }
+        patterns
+    }
+}
+
+impl From<TestPatterns> for Vec<TestPattern> {
+    fn from(patterns: TestPatterns) -> Self {
+        patterns.all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_pattern_matches_an_id_or_what_that_is_a_part_of() {
+        let id = "tests/db/test_a.py::TestCart::test_add[2*3-é]";
+        for (pattern, expected) in [
+            ("tests/db", true),
+            ("tests/db/", true),
+            ("tests/d", false),
+            ("db", false),
+            ("tests/db/test_a.py::TestCart", true),
+            ("*::test_add", true),
+            ("*::test_ad", false),
+            ("*::test_add[2\\*3-é]", true),
+            ("*::test_add[2\\*]", false),
+            ("*::test_add[*-é]", true),
+            ("*::test_add[23]", false),
+            ("tests/*.py", true),
+            ("*cart*", false),
+            ("*Cart*db*", false),
+            ("tests/db/test_?.py", false),
+        ] {
+            let pattern: TestPattern = pattern.parse().unwrap();
+            assert_eq!(pattern.matches(id), expected, "{pattern}");
+            assert_eq!(TestPatterns::from(vec![pattern]).matches(id), expected);
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn the_written_pattern_of_any_id_matches_it(id in r"[a*\\:/\[é]{1,8}") {
+            let pattern: TestPattern = TestPattern::of_id(&id).to_string().parse().unwrap();
+            prop_assert!(pattern.matches(&id));
+            prop_assert_eq!(pattern.to_string().parse::<TestPattern>().unwrap(), pattern);
+        }
+    }
+}

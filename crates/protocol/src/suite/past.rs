@@ -1,0 +1,99 @@
+//! What earlier runs of a project tell of a test, and what this run adds to that.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::ListedTest;
+
+/// A failure makes a test suspect for so many runs.
+const RECENT_RUNS: u32 = 5;
+
+/// The listing that an agent uploads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SuiteListing {
+    pub tests: Vec<ListedTest>,
+    /// A hash of the content of each [source](ListedTest::source) that is a file.
+    pub files: BTreeMap<String, u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TestPast {
+    /// How many runs the test has passed since a recent failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since_failure: Option<u32>,
+    /// The hash of the test's file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<u32>,
+    /// How often in a row each of its quarantined results has passed, by their ids.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub passes: BTreeMap<String, u32>,
+}
+
+/// Why a test is likely to fail, the best reason first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Suspicion {
+    FailedLast,
+    /// The test is new, or its file has changed.
+    Changed,
+    FailedLately,
+}
+
+/// A listed test, with what earlier runs tell of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KnownTest {
+    pub listed: ListedTest,
+    pub estimate: Option<Duration>,
+    pub suspicion: Option<Suspicion>,
+    /// The past has the hash that the file has now.
+    pub past: TestPast,
+}
+
+impl TestPast {
+    pub fn is_blank(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn count_run(&mut self, has_failed: bool) {
+        let later = self.since_failure.map(|runs| runs + 1);
+        self.since_failure = match has_failed {
+            true => Some(0),
+            false => later.filter(|&runs| runs < RECENT_RUNS),
+        };
+    }
+}
+
+impl SuiteListing {
+    /// `earlier` has the last time and the past of each test that has run before.
+    pub fn with_past(
+        self,
+        mut earlier: impl FnMut(&str) -> Option<(Duration, TestPast)>,
+    ) -> Vec<KnownTest> {
+        let known = |listed: ListedTest| {
+            let (estimate, past) = earlier(&listed.id).unzip();
+            let (mut past, file) = (past.unwrap_or_default(), self.files.get(listed.source()));
+            let before = std::mem::replace(&mut past.file, file.copied());
+            let has_changed = estimate.is_none() || before.is_some() && before != past.file;
+            let suspicion = match past.since_failure {
+                Some(0) => Some(Suspicion::FailedLast),
+                _ if has_changed => Some(Suspicion::Changed),
+                runs => runs.map(|_| Suspicion::FailedLately),
+            };
+            KnownTest {
+                listed,
+                estimate,
+                suspicion,
+                past,
+            }
+        };
+        let mut tests = Vec::from_iter(self.tests.into_iter().map(known));
+        // In a first run, to be new says nothing.
+        if tests.iter().all(|test| test.estimate.is_none()) {
+            tests.iter_mut().for_each(|test| test.suspicion = None);
+        }
+        tests
+    }
+}
