@@ -52,6 +52,7 @@ mod replays;
 mod reports;
 mod reverse_proxies;
 mod roles;
+mod rules;
 mod running_tests;
 mod runs;
 mod scenarios;

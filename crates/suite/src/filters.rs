@@ -3,7 +3,7 @@
 //! A file that is listed as one test runs whole for the sake of any of its cases. The cases that
 //! are not wanted are then given as skipped.
 
-use testrig_plan::{TestPattern, TestPatterns, Tests};
+use testrig_plan::{TestPattern, TestPatterns, Tests, wholes};
 use testrig_protocol::suite::{Case, Excuse, ListedTest, Outcome};
 use testrig_protocol::units;
 
@@ -41,7 +41,7 @@ pub(crate) fn narrow(all: &mut Vec<(ListedTest, Entry)>, tests: &Tests) {
 
 /// A crash or a hang always stays, as it may have kept a wanted case from running.
 pub(crate) fn skip_unwanted(test: &str, cases: &mut [Case], tests: &Tests) {
-    let is_unwanted = |id: &String| id.starts_with(test) && !tests.is_chosen(id);
+    let is_unwanted = |id: &String| wholes(id).any(|one| one == test) && !tests.is_chosen(id);
     for case in cases.iter_mut().filter(|_| tests.is_filtered()) {
         if case.outcome <= Outcome::Failed && case.id.as_ref().is_some_and(is_unwanted) {
             *case = Case {

@@ -7,6 +7,7 @@ mod googletest;
 mod jest;
 mod nextest;
 mod pytest;
+mod pytest_rules;
 mod pytest_session;
 mod recipes;
 mod reports;

@@ -111,6 +111,30 @@ impl World {
                 "run {run} goes on after its verdict"
             );
         }
+        self.check_groups();
+    }
+
+    /// No more tests of a group run at once than it allows.
+    fn check_groups(&self) {
+        let mut running = BTreeMap::<_, u32>::new();
+        let workers = self.machines.iter().flat_map(|machine| &machine.worker);
+        for (agent, worker) in workers.enumerate() {
+            for (run, test) in worker.tests(self.now) {
+                let tests = self.disk.plans[&run].work.tests().unwrap();
+                let id = &self.disk.tests[&run][&test].listed.id;
+                let rules = tests.rules.iter().filter(|rule| rule.covers(id));
+                for index in BTreeSet::from_iter(rules.filter_map(|rule| rule.group)) {
+                    let group = &tests.groups[index];
+                    let key = (run, index, group.is_per_agent.then_some(agent));
+                    let count = running.entry(key).or_default();
+                    *count += 1;
+                    assert!(
+                        *count <= group.at_once.get(),
+                        "{id} of run {run} is one too many"
+                    );
+                }
+            }
+        }
     }
 
     /// Every test has one outcome, which is its true one, and a pass misses none.
@@ -139,9 +163,10 @@ impl World {
                 );
             }
             assert!(
-                test.timely().count() as u32 <= tests.retries + 1,
+                test.timely().count() as u32 <= tests.retries_of(&test.listed.id) + 1,
                 "{test:?}"
             );
+            assert!(outcome != Outcome::Quarantined || tests.excuses(&test.listed.id));
             assert!(outcome > Outcome::Flaky || !model.fails(index), "{test:?}");
         }
         let suite = result.suite.as_ref().unwrap();
@@ -150,12 +175,12 @@ impl World {
         let all_well = counts.total() > 0
             && counts
                 .present()
-                .all(|(outcome, _)| outcome <= Outcome::Flaky);
+                .all(|(outcome, _)| outcome <= Outcome::Quarantined);
         if result.verdict == Some(Verdict::Passed) {
             assert!(all_well && result.reasons.is_empty(), "{result:#?}");
             assert_eq!(
                 counts.total(),
-                model.count * suite.environments.len() as u32
+                model.count * suite.environments.len() as u32 * suite.repeat.unwrap_or(1)
             );
             // What the framework concludes from is the evidence of every pass.
             if model.rules().concludes {

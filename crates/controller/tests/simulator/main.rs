@@ -1,7 +1,7 @@
 //! Drives the controller with model workers over a model network, on a virtual clock.
 //!
 //! [`world`] applies the [`checks`] after every step. [`chaos`] adds seeded faults, and
-//! [`rules`], [`agent_rules`], [`scenario_rules`], [`spare_rules`] and [`suite_rules`] play out one behaviour at a time.
+//! [`rules`], [`agent_rules`], [`pattern_rules`], [`scenario_rules`], [`spare_rules`] and [`suite_rules`] play out one behaviour at a time.
 #![cfg(test)]
 
 mod agent_rules;
@@ -9,6 +9,7 @@ mod chaos;
 mod checks;
 mod disk;
 mod executions;
+mod pattern_rules;
 mod rules;
 mod running_rules;
 mod scenario_rules;

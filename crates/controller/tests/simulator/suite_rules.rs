@@ -10,10 +10,10 @@ use testrig_protocol::{RunId, Verdict};
 
 use crate::world::{LEASE, STEP, World};
 
-const SECOND: Duration = Duration::from_secs(1);
+pub const SECOND: Duration = Duration::from_secs(1);
 
 /// Agents `a`, `b` and so on, with two slots each.
-fn lab(agents: usize) -> World {
+pub fn lab(agents: usize) -> World {
     let mut world = World::new(0);
     for (name, os) in [("a", "os=linux"), ("b", "os=linux"), ("c", "os=mac")]
         .into_iter()
@@ -42,12 +42,12 @@ fn running(world: &World, index: usize) -> usize {
         .count()
 }
 
-fn count(result: &RunView, outcome: Outcome) -> u32 {
+pub fn count(result: &RunView, outcome: Outcome) -> u32 {
     result.suite.as_ref().unwrap().counts.of(outcome)
 }
 
 /// The agent and the slot of each test's last attempt.
-fn places(world: &World, run: RunId) -> Vec<(String, u32)> {
+pub fn places(world: &World, run: RunId) -> Vec<(String, u32)> {
     let last = world
         .disk
         .tests_of(run)

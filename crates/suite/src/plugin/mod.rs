@@ -48,10 +48,6 @@ impl Folder {
         for (name, text) in files {
             let path = folder.path().join(name);
             path.parent().map_or(Ok(()), fs::create_dir_all)?;
-                .iter()
-                .find_map(|d| {
-                    fs::read_to_string(format!("/work/main/crates/suite/src/{d}/{name}")).ok()
-                });
             fs::write(path, text)?;
         }
         Ok(Self { setting, folder })

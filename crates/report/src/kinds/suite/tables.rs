@@ -8,7 +8,7 @@ use testrig_protocol::view::RunView;
 
 use crate::Results;
 use crate::table::Column::{Number, State, Text};
-use crate::table::{BOLD, Fact, Table, fact, quoted, style_of, table, table_of};
+use crate::table::{BOLD, Fact, Table, fact, quoted, style_of, table, table_of, text};
 
 /// The first failures are shown with their output, and some more are named. `result.json` has them all.
 const IN_FULL: usize = 10;

@@ -1,0 +1,115 @@
+//! Rules, filters, quarantine and repeats, through the generic adapter.
+
+use serde_json::json;
+
+use crate::harness::{Lab, assert_has};
+
+/// Each file has the cases `good` and `bad`, and the second fails.
+const TWO_CASES: &str = r#"printf '1..2\nok 1 - good\nnot ok 2 - bad\n'"#;
+
+#[test]
+fn rules_give_tests_their_own_timeouts_retries_groups_and_agents() {
+    let lab = Lab::without_hub();
+    let script = "case $1 in
+        hangs) sleep 600;;
+        slow) sleep 1.5;;
+        shaky) ! mkdir tried;;
+        db/*) mkdir lock && sleep 0.05 && rmdir lock;;
+        esac";
+    let rules = "slots = 2
+        rules = [
+            { match = 'hangs', timeout = '100ms' },
+            { match = 'slow', timeout = '5m' },
+            { match = 's*', retries = 1 },
+            { match = 'db', at_once = 1, timeout = '5m' },
+            { match = 'gpu', agents = { gpu = 'yes' } },
+            { match = 'typo', retries = 1 },
+        ]
+        [timeouts]
+        test = '1s'";
+    let list = "printf '%s\\n' hangs slow shaky gpu db/1 db/2 db/3 db/4";
+    lab.shell_suite(list, script, rules);
+    lab.run("run plan.toml --workers 2 --out out")
+        .exits(1)
+        .says("the timeout of its rule, which is 100ms")
+        .says("no agent of the run has gpu=yes")
+        .says("no test matches the rule for `typo`");
+    lab.assert_outcomes(
+        "timed_out hangs\npassed slow\nflaky shaky\nnot_executed gpu
+        passed db/1\npassed db/2\npassed db/3\npassed db/4",
+    );
+}
+
+#[test]
+fn filters_choose_tests_and_the_cases_of_files() {
+    let lab = Lab::without_hub();
+    lab.shell_suite("printf '%s\\n' 'a[1]' 'a[2]' b", TWO_CASES, "");
+    let run = |flags: &str, code| {
+        lab.run(&format!("run plan.toml --out out {flags}"))
+            .exits(code)
+    };
+    run("--filter a --exclude '*[2]' --exclude c", 1).says("no test matches the exclusion `c`");
+    lab.assert_outcomes("passed a[1]::good\nfailed a[1]::bad");
+    run("--filter 'b*::good' --filter b::gone", 0).says("no test matches the filter `b::gone`");
+    lab.assert_outcomes("passed b::good\nskipped b::bad");
+    run("--exclude '*::bad'", 0).says("3 passed, 3 skipped");
+    run("--filter c", 3).says("no test matches the filter `c`; ids are like b");
+    run("--filter b::gone", 3);
+    lab.run("run plan.toml --filter ''").exits(2);
+}
+
+#[test]
+fn a_quarantined_failure_is_reported_everywhere_and_fails_nothing() {
+    let lab = Lab::without_hub();
+    lab.shell_suite("seq 3", TWO_CASES, "slots = 1\nquarantine = ['1']");
+    lab.run("run plan.toml --quarantine-file list")
+        .fails_in_a_sentence(2, "cannot read the quarantine file");
+    lab.write("list", "\u{feff}# Slow disks\r\n\r\n2::bad\r\n");
+    lab.run("run plan.toml --quarantine-file list").exits(1);
+    lab.run("run plan.toml --quarantine-file list --quarantine 3::b* --fail-fast --out out")
+        .exits(0)
+        .says("3 passed, 3 quarantined")
+        .says("2 of 20");
+    assert_eq!(
+        lab.result()["quarantine"][1],
+        json!({ "id": "1::good", "outcome": "passed", "passes_in_a_row": 2, "can_leave": false })
+    );
+    assert_has(lab.read("out/junit.xml"), r#"failures="0" errors="0""#);
+    assert_has(lab.read("out/junit.xml"), "<skipped");
+    assert_has(lab.read("out/report.html"), "passes in a row");
+    lab.run("run plan.toml --filter 1::good --repeat 18")
+        .exits(0)
+        .says("20, so it can come out");
+}
+
+#[test]
+fn repeating_gives_rates_of_failure_and_entries_for_a_quarantine() {
+    let lab = Lab::without_hub();
+    let script = "[ $1 = steady ] || ! { mkdir one || mkdir two; }";
+    lab.shell_suite("echo steady; echo 'a*\"b'", script, "retries = 2");
+    lab.run("run plan.toml --workers 2 --repeat 10 --out out")
+        .exits(1)
+        .says("5.7% to 51.0%")
+        .says("0.0% to 27.8%");
+    let rate = lab.result()["failure_rates"][0].take();
+    assert_eq!([&rate["failures"], &rate["runs"]], [2, 10]);
+    let said = lab.run("runs flaky --local").exits(0).stderr;
+    let entries = &said[said.find("quarantine = [").unwrap()..];
+    lab.shell_suite("echo 'a*\"b'; echo 'ax\"b'", "false", entries);
+    lab.run("run plan.toml --out out").exits(1);
+    lab.assert_outcomes("quarantined a*\"b\nfailed ax\"b");
+}
+
+#[test]
+fn a_test_whose_file_has_changed_goes_first() {
+    let lab = Lab::without_hub();
+    (1..=8).for_each(|number| lab.write(&format!("{number}.sh"), "sleep 0.1"));
+    lab.write("9.sh", "true");
+    lab.shell_suite("ls ?.sh", "echo $1 >> began; sh $1", "slots = 2");
+    lab.run("run plan.toml").exits(0);
+    lab.write("9.sh", "true # changed");
+    lab.write("began", "");
+    lab.run("run plan.toml").exits(0);
+    let began = lab.await_lines("began", 9);
+    assert!(began[..3].contains(&"9.sh".to_owned()), "{began:?}");
+}
