@@ -171,17 +171,17 @@ impl World {
         }
         let suite = result.suite.as_ref().unwrap();
         assert_eq!(suite.counts, counts);
-        assert!(counts.total() % model.count.max(1) == 0);
+        // A rule may keep a test out of an environment.
+        let runs_anywhere = tests.rules.iter().all(|rule| rule.agents.is_empty());
+        assert!(counts.total() % model.count.max(1) == 0 || !runs_anywhere);
         let all_well = counts.total() > 0
             && counts
                 .present()
                 .all(|(outcome, _)| outcome <= Outcome::Quarantined);
         if result.verdict == Some(Verdict::Passed) {
             assert!(all_well && result.reasons.is_empty(), "{result:#?}");
-            assert_eq!(
-                counts.total(),
-                model.count * suite.environments.len() as u32 * suite.repeat.unwrap_or(1)
-            );
+            let all = model.count * suite.environments.len() as u32 * suite.repeat.unwrap_or(1);
+            assert!(counts.total() == all || !runs_anywhere, "{result:#?}");
             // What the framework concludes from is the evidence of every pass.
             if model.rules().concludes {
                 assert!(!suite.summary.is_empty(), "{result:#?}");

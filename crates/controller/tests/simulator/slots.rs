@@ -111,6 +111,7 @@ pub struct Slots {
 
 impl Slots {
     pub fn new(model: Model, count: u32) -> Self {
+        let count = count.min(model.get("at_once").unwrap_or(count));
         Self {
             model,
             slots: (0..count).map(|_| Slot::default()).collect(),
