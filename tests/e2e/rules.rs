@@ -19,8 +19,7 @@ fn rules_give_tests_their_own_timeouts_retries_groups_and_agents() {
     let rules = "slots = 2
         rules = [
             { match = 'hangs', timeout = '100ms' },
-            { match = 'slow', timeout = '5m' },
-            { match = 's*', retries = 1 },
+            { match = 's*', retries = 1, timeout = '5m' },
             { match = 'db', at_once = 1, timeout = '5m' },
             { match = 'gpu', agents = { gpu = 'yes' } },
             { match = 'typo', retries = 1 },

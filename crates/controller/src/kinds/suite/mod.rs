@@ -9,6 +9,7 @@ mod buckets;
 mod conclusion;
 mod diagnosis;
 mod ending;
+mod groups;
 mod health;
 mod judge;
 mod long_unit;

@@ -9,14 +9,8 @@ use std::collections::HashMap;
 use testrig_plan::{Attributes, TestRule, Tests};
 use testrig_protocol::suite::{KnownTest, TestNumber};
 
+use super::groups::{Bits, GroupRoom, members};
 use super::state::{Suite, SuiteContext};
-
-/// A set of the plan's rules, or of its groups, with a bit for each.
-pub(super) type Bits = u64;
-
-fn members(bits: Bits) -> impl Iterator<Item = usize> {
-    (0..(Bits::BITS - bits.leading_zeros()) as usize).filter(move |index| bits >> index & 1 == 1)
-}
 
 fn rules_where(tests: &Tests, wanted: impl Fn(&TestRule) -> bool) -> Bits {
     let rules = tests.rules.iter().zip(0..Bits::BITS);
@@ -68,26 +62,6 @@ pub(super) fn needs(rules: Bits, tests: &Tests) -> String {
     each.sort();
     each.dedup();
     each.join(" and ")
-}
-
-/// How many more sequences of each group one lease may take.
-pub(super) struct GroupRoom {
-    /// For each group: the slots that it may use on this lease, and the sequences that the lease holds.
-    groups: Vec<(u32, u32)>,
-    slots: u32,
-}
-
-impl GroupRoom {
-    pub fn admits(&self, groups: Bits) -> bool {
-        members(groups).all(|group| {
-            let (free, held) = self.groups[group];
-            held < free || self.slots <= free
-        })
-    }
-
-    pub fn claim(&mut self, groups: Bits) {
-        members(groups).for_each(|group| self.groups[group].1 += 1);
-    }
 }
 
 impl Suite {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use testrig_plan::Schedule;
 use testrig_protocol::suite::{TestNumber, TestRecord};
 
-use super::placement::{Bits, GroupRoom};
+use super::groups::{Bits, GroupRoom};
 use super::table::TestTable;
 
 /// The assumed time of a test that has never run.

@@ -10,7 +10,8 @@ use testrig_protocol::record::LeaseState;
 use testrig_protocol::suite::{Build, Environment, TestNumber};
 use testrig_protocol::units;
 
-use super::placement::{self, Bits};
+use super::groups::Bits;
+use super::placement;
 use super::state::{Suite, SuiteContext};
 use crate::agent::Agent;
 use crate::lease::Lease;

@@ -13,7 +13,7 @@ use testrig_protocol::suite::{
 use testrig_protocol::worker::Task;
 use testrig_protocol::{RunId, Time, units};
 
-use super::placement::Bits;
+use super::groups::Bits;
 use super::pool::Pool;
 use super::table::TestTable;
 use crate::lease::Lease;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use testrig_protocol::suite::{AgentTests, BucketView, Counts, KnownTest, TestNumber, TestRecord};
 use testrig_protocol::{AgentName, Time};
 
-use super::placement::Bits;
+use super::groups::Bits;
 
 #[derive(Debug, Default)]
 pub(super) struct TestTable {
