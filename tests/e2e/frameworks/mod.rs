@@ -11,6 +11,7 @@ mod nextest;
 mod node;
 mod playwright;
 mod pytest;
+mod pytest_rules;
 mod pytest_session;
 mod reports;
 mod rust;
