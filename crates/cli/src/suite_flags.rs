@@ -19,7 +19,7 @@ const RECENT: u32 = 1000;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Tests")]
 pub struct SuiteArgs {
-    /// pytest, cargo, libtest, go or generic [default: chosen from the command]
+    /// The framework, such as pytest, jest, maven, cargo or generic [default: chosen from the command]
     #[arg(long, value_name = "NAME")]
     adapter: Option<String>,
     /// balanced, by the durations of earlier runs, or fixed [default: balanced]
