@@ -28,6 +28,15 @@ pub fn hub(bench: &Bench) -> Result<Owned> {
     Ok(hub)
 }
 
+/// Starts workers for that hub.
+pub fn workers(bench: &Bench, count: u32, slots: u32) -> Result<Vec<Owned>> {
+    let start = |number| {
+        let line = format!("testrig worker --name worker-{number} --slots {slots}");
+        Ok(Owned(bench.command(&line).spawn()?))
+    };
+    (1..=count).map(start).collect()
+}
+
 pub fn access_of_workers(bench: &Bench) -> Result<Access> {
     let address = fs::read_to_string(bench.path("home/hub/address"))?;
     Ok(Access {

@@ -4,6 +4,7 @@ mod accuracy;
 mod agreement;
 mod day;
 mod deployment;
+mod frameworks;
 mod hub;
 mod idle;
 mod lab;
@@ -38,7 +39,7 @@ use crate::setting::Bench;
     after_help = "Example:\n  cargo build --release --workspace && target/release/testrig-bench"
 )]
 struct Args {
-    /// What to measure [default: all but readers, soak, regressions, agreement and learning, which have tables of their own]
+    /// What to measure [default: all but readers, soak, regressions, agreement, frameworks and learning, which have tables of their own]
     benchmarks: Vec<Benchmark>,
     /// How many times to measure each speed; what takes long gets three at most
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
@@ -61,7 +62,7 @@ struct Args {
     /// GraphWalker's SuperLarge.json [default: the models are left out]
     #[arg(long)]
     model: Option<PathBuf>,
-    /// For agreement, only the suites with this in their names; may be repeated
+    /// For agreement and frameworks, only the suites with this in their names; may be repeated
     #[arg(long)]
     suite: Vec<String>,
     /// For learning, only this application [default: both]
@@ -99,6 +100,7 @@ enum Benchmark {
     Soak,
     Regressions,
     Agreement,
+    Frameworks,
     Learning,
 }
 
@@ -131,6 +133,7 @@ impl Benchmark {
             Self::Readers => readers::measure(bench),
             Self::Regressions => regressions::measure(bench),
             Self::Agreement => agreement::measure(bench),
+            Self::Frameworks => frameworks::measure(bench),
             Self::Learning => learning::measure(bench),
         }
     }

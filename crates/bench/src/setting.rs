@@ -65,6 +65,12 @@ impl<'a> Bench<'a> {
         self.args.rounds.min(3)
     }
 
+    /// Whether `--suite` leaves this suite in.
+    pub fn is_chosen(&self, name: &str) -> bool {
+        let parts = &self.args.suite;
+        parts.is_empty() || parts.iter().any(|part| name.contains(part))
+    }
+
     /// A testrig command that runs in the folder, and leaves the user's own files alone. Spaces part its words.
     pub fn command(&self, line: &str) -> Command {
         let mut words = line.split(' ').map(|word| match word {
@@ -96,6 +102,14 @@ impl<'a> Bench<'a> {
         time(&mut self.command(&format!("taskset -pc {} {id}", self.args.server_core)))?;
         Ok(nginx)
     }
+}
+
+/// A folder in Cargo's target folder, for downloads that the next run can use again.
+pub fn kept_folder(name: &str) -> Result<PathBuf> {
+    let program = std::env::current_exe()?;
+    let target = program.ancestors().nth(2);
+    let target = target.context("this program is not in a target folder")?;
+    Ok(target.join(name))
 }
 
 /// A figure of a result.

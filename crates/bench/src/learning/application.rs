@@ -1,14 +1,15 @@
 //! The two applications: their files, their packages, their visits and their regressions.
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::Bench;
 use crate::rounds::time;
+use crate::setting::kept_folder;
 
 /// The password of every user in the seeds.
 pub const PASSWORD: &str = "plum-Tractor-58";
@@ -87,14 +88,8 @@ impl Application {
         })
     }
 
-    /// The packages stay in Cargo's target folder, for the next run.
     fn packages(self) -> Result<PathBuf> {
-        let program = env::current_exe()?;
-        let target = program
-            .ancestors()
-            .nth(2)
-            .context("this program is not in a target folder")?;
-        Ok(target.join(format!("applications/{self}")))
+        kept_folder(&format!("applications/{self}"))
     }
 
     /// Copies the shop into the working folder, and installs the packages that it pins.
