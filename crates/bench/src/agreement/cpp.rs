@@ -13,7 +13,7 @@ pub const SUITES: &[Suite] = &[
 
 #[rustfmt::skip]
 pub const LIBJPEG: Suite =
-    Suite::new(Source::DebianSource, ["libjpeg-turbo", "2.1.5"], CTEST, "ctest --test-dir build -j2 -E yuv")
+    Suite::new(Source::DebianDsc, ["libjpeg-turbo", "2.1.5"], CTEST, "ctest --test-dir build -j2 -E yuv")
         .prepare(&[IGNORE_BUILD, LIBJPEG_PROJECT]).setup(LIBJPEG_PROJECT);
 
 const GOOGLETEST_SOURCES: Source = Source::Debian("googletest", "usr/src/googletest");

@@ -12,14 +12,14 @@ use super::suite::{Source, Suite};
 #[rustfmt::skip]
 pub const SUITES: &[Suite] = &[
     CODEC,
-    Suite::new(Source::DebianSource, ["libcommons-lang3-java", "3.12.0"], CONSOLE,
+    Suite::new(Source::DebianDsc, ["libcommons-lang3-java", "3.12.0"], CONSOLE,
         "java --add-opens=java.base/java.lang=ALL-UNNAMED --add-opens=java.base/java.util=ALL-UNNAMED -jar /usr/share/java/junit-platform-console-standalone.jar -cp classes -p org.apache.commons.lang3.builder")
         .prepare(&[COMPILE_LANG]),
 ];
 
 #[rustfmt::skip]
 pub const CODEC: Suite =
-    Suite::new(Source::DebianSource, ["libcommons-codec-java", "1.15"], MAVEN, "mvn -o -Dmaven.repo.local=.m2 test -DforkCount=2")
+    Suite::new(Source::DebianDsc, ["libcommons-codec-java", "1.15"], MAVEN, "mvn -o -Dmaven.repo.local=.m2 test -DforkCount=2")
         .prepare(&[WRITE_POM, LINK_REPOSITORY, "printf '\\n.m2\\ntarget\\n' >>.gitignore", "mvn -o -Dmaven.repo.local=.m2 test-compile"])
         .setup(LINK_REPOSITORY);
 

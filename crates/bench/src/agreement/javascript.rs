@@ -19,7 +19,7 @@ pub const SUITES: &[Suite] = &[
 
 #[rustfmt::skip]
 pub const COMMANDER: Suite =
-    Suite::new(Source::DebianSource, ["node-commander", "9.4.1"], JEST, "npx jest --maxWorkers=2")
+    Suite::new(Source::DebianDsc, ["node-commander", "9.4.1"], JEST, "npx jest --maxWorkers=2")
         .prepare(&["set -- jest@29.7.0 ts-jest@29.2.5 typescript@4.9.5 @types/jest@29.5.14 @types/node@16.18.126", INSTALL])
         .setup(COPY_PACKAGES);
 

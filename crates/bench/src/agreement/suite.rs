@@ -28,7 +28,7 @@ pub enum Source {
     /// The same for a Go module, whose path ends with the suite's name.
     DebianGo(&'static str),
     /// A source package of Debian's.
-    DebianSource,
+    DebianDsc,
 }
 
 #[derive(Clone, Copy)]
@@ -130,7 +130,7 @@ impl Suite {
             Source::DebianGo(package) => {
                 extract(package, &format!("usr/share/gocode/src/github.com/{name}"))
             }
-            Source::DebianSource => format!(
+            Source::DebianDsc => format!(
                 "{LIST_DEBIAN_SOURCES}
                 apt-get \"$@\" source --download-only --only-source {name}
                 dpkg-source --skip-patches -x {name}_{version}[-+]*.dsc sources"
