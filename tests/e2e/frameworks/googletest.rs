@@ -116,4 +116,8 @@ fn faults_beyond_the_tests(lab: &Lab) {
         lab.try_suite(&[], &line, code);
         lab.assert_outcomes(outcomes);
     }
+    for (fault, code) in [("none", 0), ("exit", 1)] {
+        let command = format!("FAULT={fault} build/tests --gtest_filter=Small*");
+        lab.try_suite(&[], &format!("--quarantine *Fit/1 -- {command}"), code);
+    }
 }

@@ -16,6 +16,8 @@ use crate::results::Results;
 
 /// A command line has room for so many names.
 const MOST_NAMED: usize = 500;
+/// What googletest, Go and libtest exit with when a test has failed.
+const CODES_OF_FAILURES: [i32; 2] = [1, 101];
 
 /// A test of the binary with this index.
 pub(crate) struct Named {
@@ -186,7 +188,9 @@ impl UnitRunner {
                 return (ended, progress.outside.map(|case| (case, false)));
             }
             Ending::Whole | Ending::Blamed => {
-                let is_echo = matches!(finished.exit, Some(Exit::Code(_)));
+                // A failure in quarantine must not explain away the code of a leak checker.
+                let excuses_none = self.harness.setting().tests.quarantine.is_empty();
+                let is_echo = matches!(finished.exit, Some(Exit::Code(code)) if excuses_none || CODES_OF_FAILURES.contains(&code));
                 return (ended, Some((by_exit(finished, limit), is_echo)));
             }
             Ending::Broken => progress.running,
