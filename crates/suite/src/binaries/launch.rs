@@ -19,6 +19,8 @@ pub(crate) struct Progress {
     pub ended: BTreeMap<Key, (Duration, Vec<Case>)>,
     /// The tests whose results have been.
     pub(super) given: BTreeSet<Key>,
+    /// The tests that have been seen to end.
+    pub(super) stopped: BTreeSet<Key>,
     /// A failure of the process that belongs to none of its tests, as that of a fixture.
     pub outside: Option<Case>,
     /// The tests that have begun, or have a result that can be passed on at once, since the last look.
@@ -30,6 +32,7 @@ pub(crate) struct Progress {
 impl Progress {
     pub fn begin(&mut self, key: Key) {
         self.running.insert(key, Instant::now());
+        self.stopped.remove(&key);
         self.began.push(key);
         self.has_moved = true;
     }
@@ -51,6 +54,7 @@ impl Progress {
     /// Stops a test's clock, and returns for how long it has run.
     pub fn stop(&mut self, key: Key) -> Duration {
         self.has_moved = true;
+        self.stopped.insert(key);
         self.running
             .remove(&key)
             .map(|began| began.elapsed())
