@@ -40,7 +40,7 @@ fn rules_give_tests_their_own_timeouts_retries_groups_and_agents() {
 }
 
 #[test]
-fn filters_choose_tests_and_the_cases_of_files() {
+fn filters_choose_whole_tests_and_are_refused_for_cases_that_would_run() {
     let lab = Lab::without_hub();
     lab.shell_suite("printf '%s\\n' 'a[1]' 'a[2]' b", TWO_CASES, "");
     let run = |flags: &str, code| {
@@ -49,12 +49,20 @@ fn filters_choose_tests_and_the_cases_of_files() {
     };
     run("--filter a --exclude '*[2]' --exclude c", 1).says("no test matches the exclusion `c`");
     lab.assert_outcomes("passed a[1]::good\nfailed a[1]::bad");
-    run("--filter 'b*::good' --filter b::gone", 0).says("no test matches the filter `b::gone`");
-    lab.assert_outcomes("passed b::good\nskipped b::bad");
-    run("--exclude '*::bad'", 0).says("3 passed, 3 skipped");
+    for flags in ["--filter b::good", "--exclude '*::bad'", "--exclude '*bad'"] {
+        run(flags, 3).says("which can only run whole; name whole tests, or choose in `list`");
+    }
     run("--filter c", 3).says("no test matches the filter `c`; ids are like b");
-    run("--filter b::gone", 3);
     lab.run("run plan.toml --filter ''").exits(2);
+    lab.shell_suite(
+        "echo b",
+        TWO_CASES,
+        "rules = [{ match = '*::bad', at_once = 1 }]",
+    );
+    run("", 3).says("the rule for `*::bad` cannot hold");
+    lab.shell_suite("echo b; echo d", TWO_CASES, "");
+    run("--exclude '*d'", 1).says("cases that match the exclusion `*d` have run");
+    lab.assert_outcomes("passed b::good\nfailed b::bad");
 }
 
 #[test]
@@ -76,7 +84,12 @@ fn a_quarantined_failure_is_reported_everywhere_and_fails_nothing() {
     assert_has(lab.read("out/junit.xml"), r#"failures="0" errors="0""#);
     assert_has(lab.read("out/junit.xml"), "<skipped");
     assert_has(lab.read("out/report.html"), "passes in a row");
-    lab.run("run plan.toml --filter 1::good --repeat 18")
+    lab.shell_suite(
+        "echo 1",
+        "printf '1..2\\nok 1 - good\\nok 2 - bad\\n'",
+        "quarantine = ['1']",
+    );
+    lab.run("run plan.toml --repeat 18")
         .exits(0)
         .says("20, so it can come out");
 }

@@ -14,7 +14,17 @@ use crate::{Invalid, written_as_text};
 /// An id, and all that it is a part of.
 pub fn wholes(id: &str) -> impl Iterator<Item = &str> {
     let ends = id.match_indices("::").chain(id.match_indices(['/', '[']));
-    ends.map(|(end, _)| &id[..end]).chain([id])
+    let ends = ends.map(|(end, _)| end).chain(dots(id));
+    ends.map(|end| &id[..end]).chain([id])
+}
+
+/// The places of the dots between a package, a class and a test. Those in the name of a file part nothing.
+fn dots(id: &str) -> impl Iterator<Item = usize> {
+    let name = id.split([':', '[', ' ']).next().unwrap_or(id);
+    let ending = name.rsplit('.').next().unwrap_or(name);
+    let is_file = ending.len() <= 3 && ending.bytes().all(|byte| byte.is_ascii_lowercase());
+    let places = name.match_indices('.').map(|(at, _)| at);
+    places.filter(move |at| !is_file && !name[at + 1..].starts_with(|c: char| c.is_ascii_digit()))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,14 +42,11 @@ impl TestPattern {
     }
 
     pub fn matches(&self, id: &str) -> bool {
-        let is_end = |after: &str| {
-            after.is_empty() || after.starts_with(['/', '[']) || after.starts_with("::")
-        };
         let Some(mut after) = id.strip_prefix(&self.head) else {
             return false;
         };
         let Some((last, middle)) = self.rest.split_last() else {
-            return is_end(after);
+            return wholes(id).any(|whole| whole == self.head);
         };
         for piece in middle {
             match after.split_once(piece) {
@@ -47,7 +54,11 @@ impl TestPattern {
                 None => return false,
             }
         }
-        after.ends_with(last) || after.contains(last) && wholes(after).any(|to| to.ends_with(last))
+        let is_end = |whole: &str| {
+            let rest = whole.get(id.len() - after.len()..);
+            rest.is_some_and(|rest| rest.ends_with(last))
+        };
+        after.ends_with(last) || after.contains(last) && wholes(id).any(is_end)
     }
 
     /// Whether the pattern names this test, and goes on to a case or a subtest of it.
@@ -55,6 +66,11 @@ impl TestPattern {
         self.head.strip_prefix(id).is_some_and(|after| {
             after.starts_with("::") || after.starts_with('/') && id.contains("::")
         })
+    }
+
+    /// Whether the pattern could match an id that begins with this text.
+    pub fn may_begin_with(&self, start: &str) -> bool {
+        self.head.starts_with(start) || !self.rest.is_empty() && start.starts_with(&self.head)
     }
 
     /// Whether the pattern could match a case of this test. For a file, its part before `::` decides.
@@ -192,6 +208,24 @@ mod tests {
             ("*cart*", false),
             ("*Cart*db*", false),
             ("tests/db/test_?.py", false),
+        ] {
+            let pattern: TestPattern = pattern.parse().unwrap();
+            assert_eq!(pattern.matches(id), expected, "{pattern}");
+            assert_eq!(TestPatterns::from(vec![pattern]).matches(id), expected);
+        }
+    }
+
+    #[test]
+    fn dots_part_the_names_of_classes_but_not_those_of_files() {
+        for (pattern, id, expected) in [
+            ("shop.tests", "shop.tests.Cart.test_empty", true),
+            ("*.Cart", "shop.tests.Cart.test_empty", true),
+            ("shop.test", "shop.tests.Cart.test_empty", false),
+            ("Small/Sizes", "Small/Sizes.Fit/0", true),
+            ("shop", "shop.CartTest::empty", true),
+            ("cart", "cart.test.js[web]::adds", false),
+            ("*::has a", "shop.CartTest::has a.b", false),
+            ("v1", "v1.2", false),
         ] {
             let pattern: TestPattern = pattern.parse().unwrap();
             assert_eq!(pattern.matches(id), expected, "{pattern}");

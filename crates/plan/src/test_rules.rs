@@ -68,7 +68,6 @@ impl Tests {
         self.retries > 0
             || self.rules.iter().any(|rule| rule.retries > Some(0))
             || !self.quarantine.is_empty()
-            || self.is_filtered()
     }
 
     pub fn is_filtered(&self) -> bool {

@@ -77,6 +77,16 @@ pub(crate) trait Framework: Sync {
         &[]
     }
 
+    /// Whether the filters reach the cases of a listed test.
+    fn filters_cases(&self) -> bool {
+        false
+    }
+
+    /// How to choose among the cases of a listed test, if testrig's filters cannot.
+    fn own_filter(&self) -> Option<&'static str> {
+        None
+    }
+
     fn binaries(&self) -> Binaries {
         Binaries::None
     }
@@ -189,6 +199,11 @@ pub(crate) trait Launcher: Send + Sync {
 
     /// Whether a test gives the result with this id, which does not begin with its own.
     fn gives(&self, _key: Key, _id: &str) -> bool {
+        false
+    }
+
+    /// Whether a test stands for a file that could not be loaded, whose own tests are unknown.
+    fn is_unusable(&self, _key: Key) -> bool {
         false
     }
 

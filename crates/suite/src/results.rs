@@ -251,7 +251,9 @@ impl Results {
         let mut cases = cases::tidy(cases, time, &suite.setting.place.mask);
         let id = &suite.listed[order.index as usize].id;
         suite.selection.apply(id, &mut cases);
-        filters::skip_unwanted(id, &mut cases, tests);
+        if let Some(warning) = filters::overlooked(&cases, tests) {
+            self.warn(warning);
+        }
         let mut failures = cases.iter().filter(|case| case.outcome.is_failure());
         let failed = failures.any(|case| !tests.excuses(case.id.as_ref().unwrap_or(id)));
         let parts = suite.parts.divide(order.index, cases);

@@ -87,9 +87,14 @@ impl Suite {
         for (listed, _) in &mut all {
             listed.id = ids.fit(std::mem::take(&mut listed.id));
         }
-        let notes = [listing.notes, filters::unmatched(&all, tests)].concat();
+        let unmatched = filters::unmatched(&all, tests, framework.filters_cases());
+        let notes = [listing.notes, unmatched].concat();
+        if let Some(advice) = framework.own_filter() {
+            filters::refuse_cases(&all, tests, &*listing.launcher, advice)?;
+        }
+        filters::refuse_blind_rules(&all, tests, &*listing.launcher)?;
         let selection = Selection::narrow(&mut all, &tests.only, &*listing.launcher);
-        filters::narrow(&mut all, tests);
+        filters::narrow(&mut all, tests, &*listing.launcher);
         check_count(all.len() * tests.repeat.map_or(1, |times| times.get() as usize))?;
         let limits = Arc::new(Limits::new(&all, tests));
         let (listed, entries): (Vec<ListedTest>, _) = all.into_iter().unzip();

@@ -132,3 +132,22 @@ TEST(Cart, DISABLED_Off) {}",
         "passed Cart.Adds\nfailed Cart.Totals\nskipped Cart.Skips\nskipped Cart.Off",
     );
 }
+
+#[test]
+#[ignore = "needs cmake"]
+fn a_filter_hides_no_failed_fixture_and_an_excluded_one_does_not_run() {
+    let lab = Lab::without_hub();
+    let project = "cmake_minimum_required(VERSION 3.21)
+        project(shop NONE)
+        enable_testing()
+        add_test(NAME uses COMMAND true)
+        add_test(NAME wipe COMMAND false)
+        set_tests_properties(uses PROPERTIES FIXTURES_REQUIRED db)
+        set_tests_properties(wipe PROPERTIES FIXTURES_CLEANUP db)";
+    lab.write("CMakeLists.txt", project);
+    lab.shell("cmake -B build").finish().exits(0);
+    lab.try_suite(&[], "--filter uses -- ctest --test-dir build", 1);
+    lab.assert_outcomes("passed uses\nfailed wipe");
+    lab.try_suite(&[], "--exclude wipe -- ctest --test-dir build", 3)
+        .says("wipe is excluded, but would run for the sake of uses");
+}

@@ -28,6 +28,9 @@ fn panics_exits_and_build_errors_are_failures_and_names_match_exactly() {
     lab.run("test --workers 1 --out out -- go test -run Table/one ./cart")
         .exits(0);
     lab.assert_outcomes("passed shop/cart::TestTable\npassed shop/cart::TestTable/one_(a)");
+    lab.run("test --exclude *::TestTable/two -- go test ./cart")
+        .exits(3)
+        .says("use go's -run or -skip");
     lab.run("test -- go test ./empty")
         .exits(3)
         .says("found no tests");

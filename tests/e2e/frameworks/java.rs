@@ -76,6 +76,12 @@ fn the_console_launcher_gives_every_kind_of_outcome_and_one_report() {
     let command = format!("java -cp {JUNIT}:classes {main} -m shop.KindsTest#passes");
     lab.try_suite(&[], &format!("--slots 1 -- {command}"), 0);
     lab.assert_outcomes("passed shop.KindsTest::passes");
+    lab.try_suite(
+        &[],
+        &format!("--slots 1 --exclude *::passes -- {command}"),
+        3,
+    )
+    .says("a part of shop.KindsTest, which can only run whole");
     lab.run(&format!("test -- java -jar {JUNIT} discover"))
         .fails_in_a_sentence(2, "discover runs no tests");
 }

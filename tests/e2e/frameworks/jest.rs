@@ -15,6 +15,24 @@ impl Lab {
         self.write(".gitignore", "node_modules\nout\n");
         self.shell(&line).finish().exits(0);
     }
+
+    /// `header` declares `describe`, `it` and `before`, unless the framework does.
+    pub(super) fn assert_filters_keep_cases_from_running(&self, header: &str, command: &str) {
+        let log = "const log = (name) => () => require('fs').appendFileSync('ran', `${name} `);";
+        let cart = "describe('cart', () => { for (const name of ['login', 'login 2*2', 'pays']) it(name, log(name)); });";
+        let db = "describe('db', () => { before(log('hook')); it('login wipes', log('wipes')); });";
+        self.write("cart.test.js", format!("{header}\n{log}\n{cart}"));
+        self.write("db.test.js", format!("{header}\n{log}\n{db}"));
+        let filters = "--filter '*::*login*' --exclude '*wipes*' --exclude '*2\\*2'";
+        self.try_suite(&[], &format!("--slots 1 {filters} -- {command}"), 0);
+        assert_eq!(self.read("ran"), "login ");
+        self.assert_outcomes(
+            "passed cart.test.js::cart::login
+            skipped cart.test.js::cart::login 2*2
+            skipped cart.test.js::cart::pays
+            skipped db.test.js::db::login wipes",
+        );
+    }
 }
 
 fn project(scripts: &str) -> Lab {
@@ -109,11 +127,43 @@ fn a_retry_replaces_a_crash_and_an_empty_suite_passes_only_if_asked() {
 #[test]
 #[ignore = "needs jest"]
 fn an_error_after_the_last_test_fails_a_run_in_band() {
+    let lab = project("");
     let late =
-        "test('ends early', () => { setTimeout(() => { throw new Error('too late'); }, 500); })";
-    project("")
-        .try_suite(&[("a.test.js", late)], "-- jest -i", 1)
+        "test('ends early', () => { setTimeout(() => { throw new Error('too late'); }, 4000); })";
+    lab.try_suite(&[("a.test.js", late)], "-- jest -i", 1)
         .says("too late");
+    let endless = "test('polls', () => { setInterval(() => {}, 10); require('net').createServer().listen(0, '127.0.0.1'); })";
+    lab.try_suite(&[("a.test.js", endless)], "-- jest -i", 0);
+}
+
+#[test]
+#[ignore = "needs jest"]
+fn a_quarantine_does_not_hide_the_error_of_a_reporter() {
+    let lab = project("");
+    lab.write("a.test.js", "test('fails', () => expect(1).toBe(2))");
+    let line = "--slots 1 --quarantine *::fails -- jest --reporters ./gate.js";
+    let content = "module.exports = class { getLastError() {} }";
+    lab.try_suite(&[("gate.js", content)], line, 0);
+    let strict = "module.exports = class { getLastError = () => new Error('over budget') }";
+    lab.try_suite(&[("gate.js", strict)], line, 1)
+        .says("over budget");
+}
+
+#[test]
+#[ignore = "needs jest"]
+fn a_failure_before_the_tests_fails_the_run_unless_a_program_is_lacking() {
+    let lab = project(r#""pretest": "sh lint.sh", "test": "jest""#);
+    lab.write("a.test.js", "test('passes', () => {})");
+    let lint = "echo once >>steps.log; echo 'a.js: error no-undef'; echo 'Done in 1s'; exit 1";
+    lab.try_suite(&[("lint.sh", lint)], "--workers 2 -- npm test", 1)
+        .says("a step before jest exited with code 1: a.js: error no-undef")
+        .says("Done in 1s");
+    assert_eq!(lab.read("steps.log"), "once\n");
+    lab.try_suite(&[("lint.sh", "no-such-linter")], "-- npm test", 3);
+    let setup = "module.exports = () => { throw new Error('no database'); }";
+    lab.try_suite(&[("up.js", setup)], "-- jest --globalSetup ./up.js", 1)
+        .says("jest exited with code 1 before any test")
+        .says("no database");
 }
 
 #[test]
@@ -151,4 +201,12 @@ fn the_coverage_and_the_snapshots_of_two_agents_come_back() {
     assert_has(lab.read("coverage/lcov.info"), "LH:5");
     assert_has(lab.read("__snapshots__/0.test.js.snap"), "`price 1`] = `0`");
     assert_has(lab.read("1.test.js"), "toMatchInlineSnapshot(`1`)");
+}
+
+#[test]
+#[ignore = "needs jest"]
+fn filters_keep_cases_from_running() {
+    let lab = project("");
+    let header = "const before = beforeAll;";
+    lab.assert_filters_keep_cases_from_running(header, "jest");
 }

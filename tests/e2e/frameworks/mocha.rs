@@ -53,10 +53,20 @@ fn only_reaches_across_files_and_errors_outside_tests_count() {
     for stray in [
         "setImmediate(() => setImmediate(() => { throw new Error('stray') })); it('a', () => {})",
         "it('a', () => void setTimeout(() => { throw new Error('stray') }, 2200))",
+        "it('a', () => void require('child_process').exec('sleep 3', () => { throw new Error('stray') }))",
+        "it('a', () => { const slow = require('http').createServer(() => {}).setTimeout(3000).listen(0, '127.0.0.1', () => fetch(`http://127.0.0.1:${slow.address().port}`).catch(() => setImmediate(() => { throw new Error('stray') }))) })",
     ] {
         lab.try_suite(&[("stray.js", stray)], "--slots 1 -- mocha stray.js", 1)
-            .says("stray");
+            .says("Error: stray");
     }
+    let leaks = [(
+        "stray.js",
+        "describe('a', () => { after(() => { throw 1 }); it('z', () => {}) })",
+    )];
+    lab.try_suite(&leaks, "--slots 1 --quarantine *::z -- mocha stray.js", 1);
+    let endless = [("stray.js", "it('a', () => void setTimeout(() => {}, 1e9))")];
+    lab.try_suite(&endless, "--set timeouts.test=3s -- mocha stray.js", 1)
+        .says("still had work to do");
 }
 
 #[test]
@@ -99,4 +109,20 @@ fn the_gates_of_c8_and_nyc_see_the_coverage_of_two_agents() {
         assert!(lab.covered("out/lcov.info").contains("shop.js:8,0"));
         assert_has(lab.read("junit.xml"), r#"tests="2" failures="0""#);
     }
+}
+
+#[test]
+#[ignore = "needs mocha"]
+fn filters_keep_cases_from_running() {
+    let lab = project(&[]);
+    lab.assert_filters_keep_cases_from_running("", "mocha cart.test.js db.test.js");
+}
+
+#[test]
+#[ignore = "needs mocha"]
+fn no_process_waits_for_the_timer_of_a_file_that_it_has_not_run() {
+    let polls = "let timer; (function poll() { timer = setTimeout(poll, 50); })();
+        describe('a', () => { after(() => clearTimeout(timer)); it('polls', () => {}); });";
+    let lab = project(&[("test/a.js", polls), ("test/b.js", "it('b', () => {})")]);
+    lab.try_suite(&[], "--slots 1 --filter test/b.js -- mocha", 0);
 }

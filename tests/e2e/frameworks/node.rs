@@ -36,6 +36,12 @@ fn every_kind_of_outcome_is_right() {
     let only = "--slots 1 --only test/cart.js::cart::adds";
     lab.try_suite(&[], &format!("{only} -- node --test"), 0);
     lab.assert_outcomes("passed test/cart.js::cart::adds");
+    lab.try_suite(
+        &[],
+        "--slots 1 --filter *::adds -- node --test test/cart.js",
+        0,
+    )
+    .says("2 passed");
     lab.run("test -- node --test --watch")
         .fails_in_a_sentence(2, "--watch needs a person");
 }
@@ -60,4 +66,26 @@ fn the_coverage_and_the_reports_of_two_agents_come_back() {
         let missed = Vec::from_iter(covered.iter().filter(|line| line.ends_with(",0")));
         assert_eq!(missed, ["shop.js:8,0"], "{report}");
     }
+}
+
+#[test]
+#[ignore = "needs node"]
+fn filters_keep_cases_from_running() {
+    let lab = Lab::without_hub();
+    let header = "const { before, describe, it } = require('node:test');";
+    lab.assert_filters_keep_cases_from_running(header, "node --test");
+}
+
+#[test]
+#[ignore = "needs node"]
+fn an_agent_whose_step_fails_leaves_the_tests_to_another() {
+    let lab = Lab::with_hub("");
+    let _workers = ["a", "b"].map(|name| lab.worker(name, "--slots 1"));
+    lab.write("a.test.js", "require('node:test')('passes', () => {})");
+    let script = format!("mkdir {} && node --test", lab.path("first").display());
+    let line = format!("{TWO_AGENTS} -- sh -c '{script}'");
+    lab.try_suite(&[], &line, 0)
+        .says("an agent ran no tests, because a step before node");
+    lab.assert_outcomes("passed a.test.js::passes");
+    lab.try_suite(&[], &line, 1).says("File exists");
 }

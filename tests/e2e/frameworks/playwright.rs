@@ -25,7 +25,7 @@ fn every_kind_of_outcome_is_right_and_what_surrounds_the_tests_runs_once() {
         passed tests/order.spec.js[shop]::knows its slot
         passed tests/order.spec.js[shop]::checkout::pays
         failed tests/order.spec.js[shop]::checkout::leaves
-        skipped tests/order.spec.js[shop]::checkout::confirms",
+        not_executed tests/order.spec.js[shop]::checkout::confirms",
     );
     assert_eq!(
         lab.read("events"),
@@ -76,4 +76,44 @@ fn the_snapshots_and_the_report_of_two_agents_come_back() {
     assert_eq!(lab.read("golden/receipt.txt"), "receipt");
     assert!(lab.path("golden/shop.png").exists());
     assert_has(lab.read("junit.xml"), r#"tests="2" failures="0""#);
+}
+
+#[test]
+#[ignore = "needs playwright"]
+fn filters_keep_cases_from_running() {
+    let lab = Lab::without_hub();
+    lab.link_packages("playwright");
+    let header =
+        "const it = require('@playwright/test').test, { describe, beforeAll: before } = it;";
+    lab.assert_filters_keep_cases_from_running(header, "playwright test");
+}
+
+#[test]
+#[ignore = "needs playwright"]
+fn a_web_server_that_does_not_start_fails_the_run() {
+    let files = [("server.js", "throw new Error('no database')")];
+    project()
+        .try_suite(&files, "-- playwright test", 1)
+        .says("before any test: [WebServer] Error: no database");
+}
+
+#[test]
+#[ignore = "needs playwright"]
+fn a_teardown_fails_the_run_from_the_agent_that_leaves_first() {
+    let lab = Lab::with_hub("");
+    let _workers = ["a", "b"].map(|name| lab.worker(name, "--slots 1"));
+    lab.unpack(include_str!("projects/playwright.txt"));
+    lab.link_packages("playwright");
+    let first = lab.path("first");
+    let logout = format!(
+        "require('@playwright/test').test('logs out', () => {{
+          const fs = require('fs');
+          if (!fs.existsSync({first:?})) {{ fs.mkdirSync({first:?}); throw new Error('still logged in'); }}
+        }});"
+    );
+    let command = "playwright test --retries 0 --grep 'adds|pays'";
+    let line = format!("{TWO_AGENTS} --set deploy.setup=link.sh -- {command}");
+    lab.try_suite(&[("tests/logout.js", &logout)], &line, 1)
+        .says("the teardown \"logs out\" failed");
+    assert_eq!(lab.tally("outcome"), "3 passed");
 }

@@ -41,3 +41,26 @@ fn a_repeated_test_never_meets_its_own_earlier_run() {
     lab.try_suite(&[("test_a.py", TESTS)], &format!("{line} -- pytest"), 0)
         .says("3 passed");
 }
+
+#[test]
+#[ignore = "needs pytest"]
+fn neither_a_quarantine_nor_a_filter_hides_what_other_tests_share() {
+    let tests = "import unittest
+class A(unittest.TestCase):
+    @classmethod
+    def tearDownClass(cls): raise RuntimeError('it leaks')
+    def test_z(self): pass
+class B(unittest.TestCase):
+    def test_login(self): pass
+";
+    let lab = Lab::without_hub();
+    lab.write("test_a.py", tests);
+    lab.write("test_broken.py", "import nothing_at_all");
+    for command in ["pytest", "python3 -m unittest"] {
+        let run =
+            |flags, code| lab.try_suite(&[], &format!("--slots 1 {flags} -- {command}"), code);
+        run("--exclude *broken* --quarantine *test_z", 1).says("it leaks");
+        run("--filter *login*", 1).says("nothing_at_all");
+        run("--filter test_a*login", 0);
+    }
+}

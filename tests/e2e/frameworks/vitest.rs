@@ -85,3 +85,39 @@ fn the_coverage_the_reports_and_the_snapshots_of_two_agents_come_back() {
     assert_has(lab.read("__snapshots__/0.test.js.snap"), "`price 1`] = `0`");
     assert_eq!(lab.read("one.txt"), "1");
 }
+
+#[test]
+#[ignore = "needs vitest"]
+fn filters_keep_cases_from_running() {
+    let lab = Lab::without_hub();
+    lab.link_packages("vitest");
+    let header = "const before = beforeAll;";
+    lab.assert_filters_keep_cases_from_running(header, "vitest run --globals");
+}
+
+#[test]
+#[ignore = "needs vitest"]
+fn a_failed_global_setup_fails_the_run() {
+    let lab = Lab::without_hub();
+    lab.link_packages("vitest");
+    let config = "export default { test: { globalSetup: 'up.mjs' } }";
+    let setup = "export default () => { throw new Error('no database'); }";
+    let files = [
+        ("vitest.config.mjs", config),
+        ("up.mjs", setup),
+        ("a.test.js", ""),
+    ];
+    lab.try_suite(&files, "-- vitest run", 1)
+        .says("before any test: Error: no database");
+}
+
+#[test]
+#[ignore = "needs vitest"]
+fn a_quarantined_failure_does_not_make_vitest_bail() {
+    let lab = Lab::without_hub();
+    lab.link_packages("vitest");
+    let tests = "for (const name of ['known', 'real']) test(name, () => expect(1).toBe(2))";
+    let line = "--slots 1 --quarantine *::known -- vitest run --globals --bail 1";
+    lab.try_suite(&[("a.test.js", tests)], line, 1);
+    lab.assert_outcomes("quarantined a.test.js::known\nfailed a.test.js::real");
+}

@@ -203,14 +203,14 @@ pub struct Case {
     pub excuse: Option<Excuse>,
 }
 
-/// Why a failure of a case does not decide the verdict.
+/// Whether a failure of a case leaves the verdict alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Excuse {
     /// The hub marks each quarantined case, whatever its outcome.
     Quarantined,
-    /// The case has failed, and is given as skipped because a filter leaves it out.
-    Filtered,
+    /// The failure is that of a fixture which other tests share, so no quarantine covers it.
+    Denied,
 }
 
 impl Case {

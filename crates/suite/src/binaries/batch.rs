@@ -91,13 +91,29 @@ impl Runner for BatchRunner {
                 (Some(case), None) => self.blame_process(case, &rest, results),
                 (None, _) => {}
             }
-            for (key, (time, cases)) in ended {
+            let mut unlisted = Vec::new();
+            for (key, (time, mut cases)) in ended {
                 if results.wants(key) || given.contains(&key) {
                     results.give(key, time, cases);
                 } else if Case::worst(&cases).is_failure() {
                     let id = self.scheduler.id(key);
-                    results.warn(format!("{id} ran for the sake of another test, and failed"));
+                    let (tests, listed) = (&results.suite.setting.tests, &results.suite.listed);
+                    // A test that is left out has no turn of its own to fail the run in.
+                    if listed.iter().any(|test| test.id == id) || tests.excuses(id) {
+                        results.warn(format!("{id} ran for the sake of another test, and failed"));
+                    } else if !self.slot.is_trial {
+                        for case in &mut cases {
+                            case.id.get_or_insert(id.to_owned());
+                        }
+                        unlisted.extend(cases);
+                    }
                 }
+            }
+            if let Some(&key) = keys
+                .iter()
+                .rfind(|&&key| results.has_run(key) && !results.wants(key))
+            {
+                results.give(key, Duration::ZERO, unlisted);
             }
             if is_over {
                 return;
@@ -123,6 +139,9 @@ impl BatchRunner {
     fn account_for(&self, launched: Launched) -> (Progress, Option<Case>) {
         let (finished, mut progress) = (launched.finished, launched.progress);
         if let Some(key) = launched.interrupted {
+            // The signal has reached the other running tests too, so they begin again.
+            let stopped = &progress.stopped;
+            (progress.ended).retain(|key, _| stopped.contains(key));
             let time = progress.stop(key);
             let case = cases::unfinished(finished, self.slot.limit);
             progress.ended.insert(key, (time, vec![case]));

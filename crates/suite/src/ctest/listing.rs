@@ -24,6 +24,8 @@ pub(super) struct Test {
     /// The first of the tests that a fixture, `DEPENDS` or a lock ties it to, if there are any.
     pub unit: Option<Key>,
     pub is_disabled: bool,
+    /// Whether it sets a fixture up, or cleans one up.
+    pub is_fixture: bool,
 }
 
 #[derive(Deserialize)]
@@ -108,6 +110,7 @@ pub(super) async fn list(
         place: places.get(&number).copied(),
         needs: Vec::new(),
         unit: None,
+        is_fixture: false,
         is_disabled: test.get("DISABLED") == Some(&Value::Bool(true)),
     });
     let mut tests = Vec::from_iter(tests);
@@ -165,6 +168,9 @@ fn connect(tests: &mut [Test], described: &[Described]) {
             }
         }
         let fixtures = ["FIXTURES_SETUP", "FIXTURES_CLEANUP", "FIXTURES_REQUIRED"];
+        tests[key].is_fixture = fixtures[..2]
+            .iter()
+            .any(|name| test.list(name).next().is_some());
         let fixtures = fixtures.into_iter().flat_map(|name| test.list(name));
         let locks = test.list("RESOURCE_LOCK").map(|name| (true, name));
         for shared in fixtures.map(|name| (false, name)).chain(locks) {

@@ -57,6 +57,7 @@ impl Framework for Ctest {
             ..ListedTest::alone(test.name.clone())
         });
         let listed = listed.collect();
+        refuse_needed_exclusions(&tests, &setting.tests)?;
         let is_empty = tests.iter().all(|test| test.is_disabled);
         let asked = options
             .jobs
@@ -89,6 +90,26 @@ impl Framework for Ctest {
             }),
         })
     }
+}
+
+/// A test that another needs would run, although it is excluded.
+fn refuse_needed_exclusions(all: &[Test], tests: &Tests) -> Result<(), Fault> {
+    let excluded = (0..)
+        .zip(all)
+        .filter(|(_, test)| tests.exclude.matches(&test.name));
+    for (key, test) in excluded.filter(|(_, test)| test.unit.is_some()) {
+        let needs_it = |other: &&Test| {
+            (other.needs.contains(&key) || test.is_fixture && other.unit == test.unit)
+                && tests.is_chosen(&other.name)
+        };
+        if let Some(other) = all.iter().find(needs_it) {
+            return Err(Fault::new(format!(
+                "{} is excluded, but would run for the sake of {}; exclude both, or use ctest's -E and -FA",
+                test.name, other.name
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// The suite on one agent.

@@ -62,6 +62,10 @@ impl Framework for Generic {
         Err(Invalid::new(problem, advice))
     }
 
+    fn own_filter(&self) -> Option<&'static str> {
+        Some("choose in `list`, or with the framework's own flag")
+    }
+
     async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
         let framework = &setting.tests.framework;
         let ids = match &framework.list {

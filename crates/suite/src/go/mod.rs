@@ -73,6 +73,10 @@ impl Framework for Go {
         build::build(tests, place).await
     }
 
+    fn own_filter(&self) -> Option<&'static str> {
+        Some("use go's -run or -skip")
+    }
+
     async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
         let command = setting.place.command(&setting.tests);
         let mut shared = Shared {

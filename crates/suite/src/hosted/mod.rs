@@ -44,6 +44,10 @@ pub(crate) trait Host: Sync {
         &[]
     }
 
+    fn filters_cases(&self) -> bool {
+        false
+    }
+
     /// The path and the text of each file of the plugin.
     fn plugin(&self) -> Vec<(&'static str, &'static str)>;
 
@@ -53,6 +57,11 @@ pub(crate) trait Host: Sync {
 
     /// Changes the command as it is typed into one that loads the plugin.
     fn prepare(&self, start: &mut Start) -> Result<(), Fault>;
+
+    /// Why the run fails, given `what` has failed before any test. A `Fault` is not the project's doing.
+    fn explain_setup(&self, what: &str, _output: &str) -> Result<String, Fault> {
+        Ok(what.to_owned())
+    }
 
     /// A command that runs these listed tests. `words` lack those that said where tests are.
     fn reproduction(&self, mut words: Vec<String>, ids: &[&str]) -> Vec<String> {
@@ -117,6 +126,10 @@ impl Framework for Hosted {
         self.0.inputs(command)
     }
 
+    fn filters_cases(&self) -> bool {
+        self.0.filters_cases()
+    }
+
     async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
         let (tests, position) = (&setting.tests, setting.position);
         let mut processes = Processes::new(self.0, setting.clone())?;
@@ -125,6 +138,9 @@ impl Framework for Hosted {
             Controller::Throughout => processes.lead().await?,
             Controller::None | Controller::AtEnd => None,
         };
+        if processes.failed_setup().is_some() {
+            return Ok(without_tests(processes));
+        }
         let mut notes =
             Vec::from_iter(controller.iter_mut().flat_map(|one| one.warnings.drain(..)));
         let (processes, controller) = (Arc::new(processes), controller.map(Session::park));
@@ -178,6 +194,7 @@ impl Framework for Hosted {
                 processes,
                 names: listed.iter().map(|test| test.id.clone()).collect(),
                 locations: collection.locations,
+                unusable: collection.unusable,
                 options,
                 controller: controller.into(),
                 first: Some(first).into(),
@@ -188,6 +205,33 @@ impl Framework for Hosted {
     }
 }
 
+/// The listing of an agent whose setup has failed. It concludes only if no other agent has got further.
+fn without_tests(processes: Processes) -> Listing {
+    let is_alone =
+        processes.setting.tests.common.is_some() || processes.setting.position.agents == 1;
+    let note = processes.setup.failed.iter().filter(|_| !is_alone);
+    Listing {
+        tests: Vec::new(),
+        known: Vec::new(),
+        rules: Rules {
+            concludes: true,
+            ..Rules::default()
+        },
+        notes: Vec::from_iter(note.map(|why| format!("an agent ran no tests, because {why}"))),
+        patience: None,
+        launcher: Arc::new(Shared {
+            processes: Arc::new(processes),
+            names: Vec::new(),
+            locations: Vec::new(),
+            unusable: Vec::new(),
+            options: RunOptions::default(),
+            controller: Mutex::default(),
+            first: Mutex::default(),
+            starting: Mutex::default(),
+        }),
+    }
+}
+
 /// What the slots of one agent share.
 struct Shared {
     processes: Arc<Processes>,
@@ -195,6 +239,8 @@ struct Shared {
     names: Vec<String>,
     /// The words of the command that say where tests are.
     locations: Vec<String>,
+    /// The ids of the files that could not be loaded.
+    unusable: Vec<String>,
     options: RunOptions,
     controller: Mutex<Option<IdleSession>>,
     /// The process that listed the tests goes on to run them, in the first slot.
@@ -219,11 +265,18 @@ impl Launcher for Shared {
         self.processes.host.gives(&self.names[key], id)
     }
 
+    fn is_unusable(&self, key: Key) -> bool {
+        self.unusable.contains(&self.names[key])
+    }
+
     fn further_words(&self) -> &[String] {
         &self.options.words
     }
 
     async fn finish(&self, others: Option<Evidence>) -> Result<Conclusion, Fault> {
+        if let Some(conclusion) = self.processes.failed_setup() {
+            return Ok(conclusion);
+        }
         let (Processes { host, setting, .. }, is_whole) = (&*self.processes, others.is_some());
         let idle = self.controller.lock().expect("no holder panics").take();
         let mut controller = match idle {

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::{fs, io};
 
 use serde_json::json;
+use testrig_protocol::suite::{Conclusion, FrameworkVerdict};
+use testrig_protocol::units::without_colour;
 use tokio::task::JoinSet;
 
 use super::{Host, Start};
@@ -23,7 +25,7 @@ pub(super) struct Processes {
     pub host: &'static dyn Host,
     pub setting: Arc<Setting>,
     folder: Folder,
-    setup: GlobalSetup,
+    pub setup: GlobalSetup,
     started: AtomicU32,
 }
 
@@ -56,10 +58,22 @@ impl Processes {
             self.setup = serde_json::from_slice(&fs::read(path)?).map_err(io::Error::other)?;
             return Ok(None);
         }
-        let (controller, options) = self.start(&self.setting.slot(0), true).await?;
+        let (mut controller, options) = self.start(&self.setting.slot(0), true).await?;
         self.setup = options.setup;
+        if let Some(what) = &mut self.setup.failed {
+            self.setup.output = without_colour(&controller.take_output());
+            *what = self.host.explain_setup(what, &self.setup.output)?;
+        }
         fs::write(path, json!(self.setup).to_string())?;
         Ok(Some(controller))
+    }
+
+    /// The verdict, if the controller has failed before any test.
+    pub fn failed_setup(&self) -> Option<Conclusion> {
+        Some(Conclusion {
+            verdict: FrameworkVerdict::Failed(self.setup.failed.clone()?),
+            summary: self.setup.output.clone(),
+        })
     }
 
     /// The worker that is `starting`, or a new one.
@@ -97,6 +111,7 @@ impl Processes {
             "is_trial": slot.is_trial,
             "is_in_place": tests.common.is_some(),
             "retries": tests.retries.max(tests.may_forgive().into()),
+            "seconds": slot.limit.as_secs_f64(),
             "splits": tests.splits(false),
             "root": slot.place.root.to_string_lossy(),
             "submitted_from": tests.root.to_string_lossy(),

@@ -61,6 +61,10 @@ impl Framework for Java {
         self.0.variables()
     }
 
+    fn own_filter(&self) -> Option<&'static str> {
+        Some("use surefire's -Dtest or JUnit's own selectors")
+    }
+
     async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
         let class_path = self.0.class_path(&setting);
         self.0.jar().build(&setting, class_path).await?;

@@ -4,7 +4,12 @@ use super::{Tool, VARIABLES, is_named};
 
 pub(crate) static JEST: Tool = Tool {
     name: "jest",
-    arguments: |words| is_named(&words[0], &["jest"]).then(|| &words[1..]),
+    arguments: |words| match words {
+        [program, verb, rest @ ..] if is_named(program, &["react-scripts"]) && verb == "test" => {
+            Some(rest)
+        }
+        _ => is_named(&words[0], &["jest"]).then(|| &words[1..]),
+    },
     // The plugin refuses `--watch`, because `--watchAll=false` is fine.
     refused: &[(
         "--listTests --collectTests --showConfig --clearCache --init --help -h --version",

@@ -10,6 +10,7 @@ mod mocha;
 mod node;
 mod playwright;
 mod scripts;
+mod setup;
 mod vitest;
 
 use std::path::{Path, PathBuf};
@@ -45,10 +46,11 @@ const VARIABLES: &[&str] = &[
     "UPDATE_SNAPSHOT",
     "VITEST_MAX_WORKERS",
 ];
-const SHARED_FILES: [(&str, &str); 5] = [
+const SHARED_FILES: [(&str, &str); 6] = [
     ("cases.cjs", include_str!("plugin/cases.cjs")),
     ("evidence.cjs", include_str!("plugin/evidence.cjs")),
     ("launch.cjs", include_str!("plugin/launch.cjs")),
+    ("lingering.cjs", include_str!("plugin/lingering.cjs")),
     ("link.cjs", include_str!("plugin/link.cjs")),
     ("preload.cjs", include_str!("plugin/preload.cjs")),
 ];
@@ -120,6 +122,10 @@ impl Host for Tool {
         self.variables
     }
 
+    fn filters_cases(&self) -> bool {
+        true
+    }
+
     fn plugin(&self) -> Vec<(&'static str, &'static str)> {
         [&SHARED_FILES, self.files].concat()
     }
@@ -133,10 +139,12 @@ impl Host for Tool {
         let mut settings: Value =
             serde_json::from_str(text.unwrap_or_default()).map_err(io::Error::other)?;
         // The ids may be too many for a variable.
-        let only = tempfile::NamedTempFile::new_in(start.plugin)?.into_temp_path();
-        let only = only.keep().map_err(io::Error::other)?;
-        fs::write(&only, json!(start.setting.tests.only).to_string())?;
-        settings["only"] = json!(only.to_string_lossy());
+        let choice = tempfile::NamedTempFile::new_in(start.plugin)?.into_temp_path();
+        let choice = choice.keep().map_err(io::Error::other)?;
+        let tests = &start.setting.tests;
+        let text = json!({ "only": tests.only, "filter": tests.filter, "exclude": tests.exclude });
+        fs::write(&choice, text.to_string())?;
+        settings["choice"] = json!(choice.to_string_lossy());
         settings["tool"] = json!(self.name);
         start.program.set(SETTINGS, settings.to_string());
         if start.is_controller {
@@ -153,6 +161,10 @@ impl Host for Tool {
         repeat(invocation.map_err(io::Error::other)?, start);
         let records = settings["records"].as_str().unwrap_or_default();
         Ok(divert_coverage(&mut start.program, records)?)
+    }
+
+    fn explain_setup(&self, what: &str, output: &str) -> Result<String, Fault> {
+        setup::explain(what, output)
     }
 
     fn reproduction(&self, mut words: Vec<String>, ids: &[&str]) -> Vec<String> {

@@ -285,6 +285,8 @@ mod tests {
             ),
             ("npx -p jest@30 jest a", "jest a"),
             ("pnpm exec vitest run", "vitest run"),
+            ("react-scripts test cart", "jest cart"),
+            ("react-scripts build", ""),
             ("yarn jest -w 2", "jest -w 2"),
             ("npm t --silent -- cart", "jest -t a && b --ci cart"),
             ("env CI=1 pnpm test:unit -u", "jest -t a && b -u"),

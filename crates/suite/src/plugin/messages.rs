@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use testrig_protocol::suite::{Case, ListedTest, Outcome};
+use testrig_protocol::suite::{Case, Excuse, ListedTest, Outcome};
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -106,6 +106,10 @@ pub(crate) struct GlobalSetup {
     pub variables: BTreeMap<String, Option<String>>,
     /// Only the plugin knows what this means.
     pub shared: serde_json::Value,
+    /// What has failed, so that no test can run.
+    pub failed: Option<String>,
+    /// What that has printed.
+    pub output: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -139,6 +143,9 @@ pub(crate) struct Verdict {
     message: String,
     #[serde(default)]
     output: String,
+    /// What has failed is shared with other tests, as the teardown of a class is.
+    #[serde(default)]
+    is_shared: bool,
 }
 
 impl From<Verdict> for Case {
@@ -147,6 +154,7 @@ impl From<Verdict> for Case {
             id: verdict.id,
             time: Duration::try_from_secs_f64(verdict.seconds).unwrap_or_default(),
             output: verdict.output,
+            excuse: verdict.is_shared.then_some(Excuse::Denied),
             ..Self::new(verdict.outcome, verdict.message)
         }
     }

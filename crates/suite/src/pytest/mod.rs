@@ -188,7 +188,7 @@ fn group(
     {
         units::keep_files_together(&mut listed);
     }
-    let unusable = collection.unusable.drain(..).map(ListedTest::alone);
+    let unusable = collection.unusable.iter().cloned().map(ListedTest::alone);
     Ok(unusable.chain(listed).collect())
 }
 
@@ -224,6 +224,10 @@ impl Launcher for Shared {
             .map(|&key| self.collection.rootdir.join(&self.names[key]));
         words.extend(ids.map(|id| id.display().to_string()));
         testrig_plan::typed(&words)
+    }
+
+    fn is_unusable(&self, key: Key) -> bool {
+        self.collection.unusable.contains(&self.names[key])
     }
 
     fn further_words(&self) -> &[String] {

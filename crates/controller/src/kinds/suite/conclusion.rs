@@ -6,7 +6,7 @@
 //! passed on one that was lost with its artifacts.
 
 use testrig_plan::Tests;
-use testrig_protocol::suite::{Excuse, Outcome, RecordedAttempt, SuiteEvidence};
+use testrig_protocol::suite::{Outcome, RecordedAttempt, SuiteEvidence};
 
 use super::state::{Suite, SuiteContext};
 use crate::lease::Lease;
@@ -146,10 +146,6 @@ impl Suite {
     /// Whether the framework has seen failures, and none of them counts.
     pub(super) fn has_only_excused_failures(&self, environment: usize) -> bool {
         let counts = &self.table.environments[environment].counts;
-        let own = self.table.all().filter(|t| t.environment == environment);
-        let mut cases = own.flat_map(|test| test.valid().flat_map(|attempt| &attempt.cases));
-        counts.failures() == 0
-            && (counts.of(Outcome::Quarantined) > 0
-                || cases.any(|case| case.excuse == Some(Excuse::Filtered)))
+        counts.failures() == 0 && counts.of(Outcome::Quarantined) > 0
     }
 }

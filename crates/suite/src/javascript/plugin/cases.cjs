@@ -2,6 +2,9 @@
 const { stripVTControlCharacters } = require("node:util");
 
 /** @typedef {{outcome: string, seconds?: number, message?: string, output?: string}} Verdict */
+/** @typedef {{filter: string[], exclude: string[]}} Filters */
+
+const LEFT_OUT = { outcome: "skipped", message: "a filter leaves it out" };
 
 /** Gives a function that numbers repeated ids, as testrig would. */
 function distinct() {
@@ -27,6 +30,27 @@ function isSelected(only, test, id) {
   // An id that testrig has shortened or masked cannot be compared.
   const isAltered = (/** @type {string} */ other) => other.startsWith(test) && /…|\*\*\*/.test(other);
   return only.length === 0 || only.some((one) => covers(one) || isAltered(one));
+}
+
+/**
+ * Whether one of testrig's patterns matches an id, or what that is a part of.
+ * @param {string[]} patterns
+ * @param {string} id
+ */
+function matches(patterns, id) {
+  const literal = (/** @type {string} */ piece) => piece.replaceAll("\\*", "*").replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  return patterns.some((pattern) => new RegExp(`^${pattern.split(/(?<!\\)\*/).map(literal).join(".*")}($|::|/|\\[)`, "s").test(id));
+}
+
+/**
+ * Whether `--filter` and `--exclude` let a case run.
+ * @param {Filters} filters
+ * @param {string} id
+ */
+function isChosen({ filter, exclude }, id) {
+  // A title stands for all the cases that have it, though their ids are numbered.
+  const isAmong = (/** @type {string[]} */ patterns) => matches(patterns, id) || matches(patterns, id.replace(/ #\d+$/, ""));
+  return (filter.length === 0 || isAmong(filter)) && !isAmong(exclude);
 }
 
 /**
@@ -56,4 +80,4 @@ function explain(errors) {
   return { message: [first.replace(/ \/\/ .*/, ""), ...values].join("; "), output: `${lines.join("\n")}\n` };
 }
 
-module.exports = { byId, distinct, explain, isSelected };
+module.exports = { LEFT_OUT, byId, distinct, explain, isChosen, isSelected, matches };

@@ -3,7 +3,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 
-/** @typedef {"record" | "file" | "is_sound"} Kind */
+/** @typedef {"record" | "file" | "is_sound" | "fault"} Kind */
 /** @typedef {{records: string, root: string, is_in_place: boolean}} Place */
 
 const { writeSync } = fs;
@@ -158,7 +158,7 @@ function gather(place, folders) {
     gatherCoverage(prefix, move);
   }
   /** @type {Record<Kind, Map<string, any>>} */
-  const latest = { record: new Map(), file: new Map(), is_sound: new Map() };
+  const latest = { record: new Map(), file: new Map(), is_sound: new Map(), fault: new Map() };
   for (const { kind, id, value } of all.sort((one, other) => one.time - other.time)) {
     latest[/** @type {Kind} */ (kind)].set(id, value);
   }
@@ -173,7 +173,7 @@ function gather(place, folders) {
       failures.set(test, `${failures.get(test) ?? ""}${id}: ${error}\n`);
     }
   }
-  return { records: latest.record, failures };
+  return { records: latest.record, failures, faults: [...latest.fault.keys()] };
 }
 
 module.exports = { gather, open, write, writeWhole };

@@ -1,6 +1,7 @@
 // Runs one file with the project's own test runner, and tells testrig of each test as it begins and ends.
 const { inspect } = require("node:util");
-const { distinct, explain } = require("./cases.cjs");
+const { LEFT_OUT, distinct, explain } = require("./cases.cjs");
+const { asked } = require("./jest.cjs");
 const link = require("./link.cjs");
 
 /** @typedef {{id: string, skip: string[], testRunner: string, reported: number, failed: number}} Progress */
@@ -48,7 +49,9 @@ function follower(progress, globals) {
         continue;
       }
       const id = fit(name);
-      if (progress.skip.includes(id) || !link.isWanted(progress.id, id)) child.mode = "skip";
+      // jest 27 starts a concurrent test as it is declared, so that keeps its result.
+      const isLeftOut = !link.isChosen(id) && !(asked.major === 27 && String(child.fn) === "() => promise");
+      if (progress.skip.includes(id) || !link.isWanted(progress.id, id) || isLeftOut) child.mode = "skip";
       waiting.set(child, { id, earlier: [], hasBegun: false });
     }
   };
@@ -56,7 +59,7 @@ function follower(progress, globals) {
     const known = waiting.get(test);
     if (!known) return;
     waiting.delete(test);
-    const verdict = verdictOf(test, known.earlier);
+    const verdict = test.status === "skip" && !link.isChosen(known.id) ? LEFT_OUT : verdictOf(test, known.earlier);
     progress.reported += 1;
     progress.failed += Number(verdict.outcome === "failed");
     link.say({ case: { id: known.id, ...verdict } });
@@ -66,7 +69,7 @@ function follower(progress, globals) {
     if (name === "run_start") gather(state.rootDescribeBlock, progress.id);
     else if (name === "run_finish") [...waiting.keys()].forEach(report);
     else if (name === "test_skip" || name === "test_todo") report(test);
-    else if (name === "test_started" && known && !known.hasBegun) {
+    else if ((name === "test_started" || name === "test_fn_start") && known && !known.hasBegun) {
       known.hasBegun = true;
       link.say({ case_began: known.id });
     } else if (name === "test_done" && known) {

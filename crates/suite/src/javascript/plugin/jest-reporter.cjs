@@ -4,7 +4,30 @@ const { asked, lead } = require("./jest.cjs");
 
 const { settings } = link;
 
+/** A quarantine may forgive the failed tests, so what else fails the run must not hide behind their exit code. */
+const fail = (/** @type {string} */ why) => link.say({ fault: `jest fails the run because ${why}` });
+
 module.exports = class Reporter {
+  /** @type {{getLastError?: () => Error | undefined}[]} */
+  #reporters = [];
+
+  /** jest's list of reporters is private, and shows only as this one is pushed to it. */
+  constructor() {
+    const [own, { push }] = [this, Array.prototype];
+    Array.prototype.push = function (...entries) {
+      if (entries[0] === own) [own.#reporters, Array.prototype.push] = [this, push];
+      return push.apply(this, entries);
+    };
+  }
+
+  /** jest asks this of every reporter, once all have ended. */
+  getLastError() {
+    if (!settings.is_controller) return;
+    const error = this.#reporters.map((one) => one !== this && one.getLastError?.()).find(Boolean);
+    if (error) fail(`a reporter says: ${String(error.message ?? error).split("\n")[0]}`);
+    else if (process.exitCode) fail("a reporter has set its exit code");
+  }
+
   /** @param {{numTotalTestSuites: number}} results */
   async onRunStart({ numTotalTestSuites }) {
     if (numTotalTestSuites > 0) return;
@@ -22,14 +45,6 @@ module.exports = class Reporter {
     const { numFailedTests, numRuntimeErrorTestSuites, numTotalTestSuites, openHandles, snapshot } = results;
     const hasFailures = numFailedTests + numRuntimeErrorTestSuites > 0;
     if (numTotalTestSuites > 0) link.say({ expected: hasFailures ? Number(asked.globalConfig.testFailureExitCode) : 0 });
-    // A quarantine may forgive the failed tests, so what else fails the run must not hide behind their exit code.
-    const fail = (/** @type {string} */ why) => link.say({ fault: `jest fails the run because ${why}` });
-    const { prototype } = asked.require("@jest/reporters").CoverageReporter;
-    const { _setError } = prototype;
-    prototype._setError = function (/** @type {Error} */ error) {
-      if (hasFailures) fail("its coverage is below a threshold");
-      _setError.call(this, error);
-    };
     // The coverage is worked out, and the verdict given, only after this.
     process.on("exit", () => {
       if (settings.coverage && results.coverageMap) link.writeLcov(results.coverageMap);

@@ -4,6 +4,8 @@ const role = settings.is_controller ? require("./jest-controller.cjs") : require
 
 module.exports = class Runner {
   supportsEventEmitters = true;
+  /** The same, for jest 27. */
+  __PRIVATE_UNSTABLE_API_supportsEventEmitters__ = true;
   /** @type {Map<string, (event: unknown[]) => unknown>} */
   listeners = new Map();
 

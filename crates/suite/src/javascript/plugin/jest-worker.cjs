@@ -5,7 +5,8 @@ const path = require("node:path");
 const v8 = require("node:v8");
 const { explain } = require("./cases.cjs");
 const circus = require("./jest-circus.cjs");
-const { asked, byId } = require("./jest.cjs");
+const { asked, byId, hasCircus } = require("./jest.cjs");
+const lingering = require("./lingering.cjs");
 const link = require("./link.cjs");
 
 /** @typedef {import("./jest.cjs").TestFile} TestFile */
@@ -13,8 +14,6 @@ const link = require("./link.cjs");
 const { settings } = link;
 /** jest keeps some memory of every file, so a process is replaced at this share of its limit. */
 const FULL_HEAP = 0.6;
-/** A worker waits so many milliseconds for open handles, which may be to a server of the global setup. */
-const LONGEST_DRAIN = 3000;
 /** @type {any} */
 let coverage;
 const transformed = new Set();
@@ -26,8 +25,7 @@ const transformed = new Set();
  */
 async function execute(file, { globalConfig, context, watcher }) {
   const own = asked.configs.get(file.context.config);
-  const isCircus = /\/jest-circus\//.test(own.testRunner);
-  const config = isCircus ? { ...own, testRunner: require.resolve("./jest-circus.cjs") } : own;
+  const config = hasCircus(own) ? { ...own, testRunner: require.resolve("./jest-circus.cjs") } : own;
   const transformer = await asked.require("@jest/transform").createScriptTransformer(own);
   const Runner = await transformer.requireAndTranspileModule(own.runner);
   const runner = new Runner({ ...globalConfig, verbose: false }, context, own.runnerOptions);
@@ -37,11 +35,11 @@ async function execute(file, { globalConfig, context, watcher }) {
   const onFailure = async (/** @type {unknown} */ _file, /** @type {any} */ error) =>
     void Object.assign(outcome, { error: { message: error?.message ?? String(error), stack: error?.stack ?? "", code: error?.code } });
   const files = [{ ...file, context: { ...file.context, config } }];
-  if (runner.supportsEventEmitters) {
+  if (runner.supportsEventEmitters ?? runner.__PRIVATE_UNSTABLE_API_supportsEventEmitters__) {
     runner.on("test-file-start", onStart);
     runner.on("test-file-success", (/** @type {[unknown, any]} */ event) => onResult(...event));
     runner.on("test-file-failure", (/** @type {[unknown, any]} */ event) => onFailure(...event));
-    await runner.runTests(files, watcher, { serial: true });
+    await runner.runTests(files, watcher, ...(asked.major > 27 ? [] : [undefined, undefined, undefined]), { serial: true });
   } else {
     await runner.runTests(files, watcher, onStart, onResult, onFailure, { serial: true });
   }
@@ -156,6 +154,9 @@ async function run(files, scheduler) {
   const { argv, atOnce, globalConfig } = asked;
   const [known, { bail, detectOpenHandles, workerIdleMemoryLimit }] = [byId(files), globalConfig];
   let failed = 0;
+  // What tests have left running may yet throw or log. That counts only where jest would use one process too.
+  const isInBand = atOnce === 1 || files.length === 1;
+  if (isInBand) lingering.watch();
   echoConsole();
   await link.serve({
     started: { at_once: atOnce, most_failures: bail || undefined, resumes: true },
@@ -177,10 +178,9 @@ async function run(files, scheduler) {
     },
   });
   if (coverage) link.record(`coverage of ${settings.records}`, coverage);
-  // What tests have left running may yet throw or log. That counts only where jest would use one process too.
-  if (atOnce !== 1 && files.length !== 1) process.exit(0);
+  if (!isInBand) process.exit(0);
   if (globalConfig.forceExit) process.exit();
-  setTimeout(() => process.exit(), LONGEST_DRAIN).unref();
+  lingering.wait("--forceExit");
   return new Promise(() => {});
 }
 

@@ -6,7 +6,7 @@ const link = require("./link.cjs");
 /** @typedef {{path: string, context: {config: any}}} TestFile */
 
 const { settings } = link;
-const OLDEST_VERSION = 28;
+const OLDEST_VERSION = 27;
 const NEED_HISTORY = ["onlyChanged", "changedSince", "lastCommit", "onlyFailures"];
 /** What the command and the configuration ask for. */
 const asked = {
@@ -16,14 +16,24 @@ const asked = {
   globalConfig: {},
   /** @type {number | undefined} */
   atOnce: undefined,
+  major: 0,
   /** @type {WeakMap<object, any>} Each project's own configuration, by the one that jest is given. */
   configs: new WeakMap(),
   /** Loads the packages that jest's core uses. */
   require,
 };
 
-/** @param {any} globalConfig */
-function refuseWhatCannotWork(globalConfig) {
+/** @param {any} config */
+const hasCircus = (config) => /\/jest-circus\//.test(config.testRunner);
+
+/** @param {{globalConfig: any, configs: any[]}} read */
+function refuseWhatCannotWork({ globalConfig, configs }) {
+  /** @type {import("./cases.cjs").Filters} */
+  const { filter, exclude } = settings.filters;
+  const forCases = [...filter, ...exclude].find((pattern) => pattern.includes("::")) ?? exclude.find((pattern) => /\*[^*]+\*$/.test(pattern));
+  if (forCases && !configs.every(hasCircus)) {
+    link.refuse(`\`${forCases}\` may match a part of a file, which runs whole without jest-circus; name whole files, or use jest's -t`);
+  }
   if (globalConfig.watch || globalConfig.watchAll) {
     link.refuse("--watch needs a person at a terminal, and an agent has none; leave it out");
   }
@@ -53,8 +63,9 @@ async function limitOfProcesses(jestConfig) {
  */
 function forController(globalConfig, hasGlobalSetup) {
   // testrig prints the results, so the reporters that would do that print only their summary.
+  const summary = asked.major > 27 ? "summary" : path.join(path.dirname(asked.require.resolve("@jest/reporters")), "SummaryReporter.js");
   const quiet = (/** @type {[string, object]} */ reporter) =>
-    ["default", "agent", "summary"].includes(reporter[0]) ? ["summary", { summaryThreshold: Infinity }] : reporter;
+    ["default", "agent", "summary"].includes(reporter[0]) ? [summary, { summaryThreshold: Infinity }] : reporter;
   return {
     bail: 0,
     detectOpenHandles: false,
@@ -72,7 +83,7 @@ function forController(globalConfig, hasGlobalSetup) {
  */
 async function adapt(jestConfig, argv, read) {
   Object.assign(asked, { argv, globalConfig: read.globalConfig });
-  refuseWhatCannotWork(read.globalConfig);
+  refuseWhatCannotWork(read);
   asked.atOnce = settings.is_controller ? await limitOfProcesses(jestConfig) : settings.shared.atOnce;
   const withoutSetup = settings.is_controller ? {} : { globalSetup: undefined, globalTeardown: undefined };
   const hasGlobalSetup = [read.globalConfig, ...read.configs].some((config) => config.globalSetup);
@@ -106,12 +117,17 @@ function byId(files) {
 }
 
 /** @param {string} program */
+const isReactScripts = (program) => program.endsWith("/react-scripts/scripts/test.js");
+
+/** @param {string} program */
 function isFramework(program) {
-  return /\/jest(-cli)?\/bin\/jest\.js$/.test(program);
+  return /\/jest(-cli)?\/bin\/jest\.js$/.test(program) || isReactScripts(program);
 }
 
 /** A global jest hands over to the project's, so the package is caught as it is loaded. */
 function attach() {
+  // Without this flag, react-scripts would add --watch.
+  if (isReactScripts(process.argv[1]) && !process.argv.some((word) => word.startsWith("--watchAll"))) process.argv.push("--watchAll=false");
   const loader = /** @type {any} */ (Module);
   const load = loader._load;
   let isCaught = false;
@@ -121,7 +137,8 @@ function attach() {
       isCaught = true;
       asked.require = Module.createRequire(parent.filename);
       const { version } = asked.require("@jest/core/package.json");
-      if (parseInt(version) < OLDEST_VERSION) link.refuse(`testrig works with jest ${OLDEST_VERSION} and later, and this is ${version}; use --adapter generic`);
+      asked.major = parseInt(version);
+      if (asked.major < OLDEST_VERSION) link.refuse(`testrig works with jest ${OLDEST_VERSION} and later, and this is ${version}; use --adapter generic`);
       const { readConfigs } = loaded;
       loaded.readConfigs = async (/** @type {any} */ argv, /** @type {string[]} */ projects) =>
         adapt(loaded, argv, await readConfigs(argv, projects));
@@ -130,4 +147,4 @@ function attach() {
   };
 }
 
-module.exports = { asked, attach, byId, isFramework, lead };
+module.exports = { asked, attach, byId, hasCircus, isFramework, lead };

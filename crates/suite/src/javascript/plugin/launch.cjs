@@ -7,6 +7,8 @@ const { constants } = require("node:os");
 const path = require("node:path");
 const readline = require("node:readline");
 
+/** From this exit code on, a shell says that a program is lacking, or was killed. */
+const CANNOT_RUN = 126;
 const settings = JSON.parse(process.env.TESTRIG_PLUGIN ?? "{}");
 const folder = fs.mkdtempSync(path.join(__dirname, "c"));
 const option = `--require ${JSON.stringify(path.join(__dirname, "preload.cjs"))}`;
@@ -14,6 +16,7 @@ const testrig = new net.Socket({ fd: 0 });
 /** @type {number | undefined} */
 let frameworkCode;
 let relayed = 0;
+let hasStarted = false;
 
 /** @param {object} message */
 function say(message) {
@@ -60,15 +63,35 @@ function hasPackages(inner) {
   return isHere || (outer !== inner && hasPackages(outer));
 }
 
+/** A project for node's own runner may need none. */
+function lacksPackages() {
+  const needsAny = settings.tool !== "node" || (fs.existsSync("package.json") && /"(devD|d)ependencies"\s*:\s*\{\s*"/.test(fs.readFileSync("package.json", "utf8")));
+  return needsAny && !hasPackages(process.cwd());
+}
+
+/**
+ * Says that the command has failed before any test, unless the agent lacks a program.
+ * @param {number} code
+ */
+function explainEarlyExit(code) {
+  const isTaken = fs.existsSync(path.join(folder, "taken"));
+  const hasSteps = !["node", "npx", "pnpx"].includes(path.basename(process.argv[2]));
+  if (!isTaken && lacksPackages()) {
+    const advice = settings.is_in_place ? "run `npm ci` first" : "have agents install them, as with --set deploy.setup='npm ci'";
+    console.error(`Error: the project's packages are not installed; ${advice}`);
+  } else if (code < CANNOT_RUN && (isTaken || hasSteps)) {
+    const failed = isTaken ? `${settings.tool} exited with code ${code} before any test` : `a step before ${settings.tool} exited with code ${code}`;
+    say({ started: { failed } });
+  }
+}
+
 /** @param {number} code */
 function exit(code) {
   relayMessages();
-  if (code !== 0 && !fs.existsSync(path.join(folder, "taken")) && !hasPackages(process.cwd())) {
-    const advice = settings.is_in_place ? "run `npm ci` first" : "have agents install them, as with --set deploy.setup='npm ci'";
-    console.error(`Error: the project's packages are not installed; ${advice}`);
-  }
+  const worst = code || frameworkCode;
+  if (worst && !hasStarted) explainEarlyExit(worst);
   // A step such as `| tee log` must not hide that the framework has failed.
-  testrig.write("", () => process.exit(code || frameworkCode));
+  testrig.write("", () => process.exit(worst));
 }
 
 function runCommand() {
@@ -97,6 +120,7 @@ const server = net.createServer((framework) => {
   readline.createInterface({ input: framework }).once("line", (line) => {
     const { variables, shared } = JSON.parse(line);
     relayMessages();
+    hasStarted = true;
     say({ started: { variables: changesIn(variables), shared } });
     testrig.pipe(framework);
   });

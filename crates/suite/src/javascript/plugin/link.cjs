@@ -11,7 +11,7 @@ const evidence = require("./evidence.cjs");
 
 const WORKER_SOCKET = 3;
 const given = JSON.parse(process.env.TESTRIG_PLUGIN ?? "{}");
-const settings = { ...given, shared: given.shared?.own, only: /** @type {string[]} */ ([]) };
+const settings = { ...given, shared: given.shared?.own, only: /** @type {string[]} */ ([]), filters: /** @type {cases.Filters} */ ({ filter: [], exclude: [] }) };
 /** @type {{node: string, execArgv: string[], argv: string[], folder: string}} */
 const invocation = given.shared?.invocation ?? {
   node: process.execPath,
@@ -27,7 +27,8 @@ let expected = 0;
 /** Keeps the link from the framework's children, and has the launcher told how the controller ends. */
 function open() {
   delete process.env.TESTRIG_PLUGIN;
-  settings.only = JSON.parse(fs.readFileSync(given.only, "utf8"));
+  const { only, ...filters } = JSON.parse(fs.readFileSync(given.choice, "utf8"));
+  Object.assign(settings, { only, filters });
   if (!settings.is_controller) return void evidence.open(settings);
   // Frameworks set their exit code in listeners, so this must come after all of those.
   const emit = process.emit;
@@ -69,6 +70,15 @@ function say(message) {
 function refuse(why) {
   say({ fault: why });
   process.exit(1);
+}
+
+/**
+ * Fails the run from any agent's controller, whether or not that is the one to conclude.
+ * @param {string} why
+ */
+function fail(why) {
+  say({ fault: why });
+  if (!isWhole) evidence.write(settings, "fault", why, null);
 }
 
 /**
@@ -114,7 +124,9 @@ async function lead(own) {
     if (!conclude) break;
     socket.destroy();
     [isWhole, isForgiven] = [conclude.is_whole, conclude.is_forgiven];
-    return { isWhole, ...evidence.gather(settings, conclude.evidence) };
+    const { faults, ...gathered } = evidence.gather(settings, conclude.evidence);
+    for (const fault of faults) say({ fault });
+    return { isWhole, ...gathered };
   }
   process.exit(1);
 }
@@ -168,9 +180,11 @@ function handOver(file) {
 
 module.exports = {
   distinct: cases.distinct,
+  fail,
   handOver,
   idOf: (/** @type {string} */ file) => path.relative(invocation.folder, file),
   invocation,
+  isChosen: (/** @type {string} */ id) => cases.isChosen(settings.filters, id),
   isWanted: (/** @type {string} */ test, /** @type {string} */ id) => cases.isSelected(settings.only, test, id),
   keep,
   lead,

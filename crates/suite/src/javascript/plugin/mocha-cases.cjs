@@ -5,7 +5,7 @@
 const { inspect, stripVTControlCharacters } = require("node:util");
 const link = require("./link.cjs");
 
-/** @typedef {{outcome: string, message?: string, output?: string}} Verdict */
+/** @typedef {{outcome: string, message?: string, output?: string, is_shared?: boolean}} Verdict */
 /** @typedef {{verdict: Verdict, error?: object}} Judgement */
 
 /**
@@ -147,7 +147,12 @@ class Cases {
     const blocked = isCleanup || !this.#isOpen ? [] : this.#waitingWithin(runnable.parent);
     blocked.forEach((test) => this.#waiting.set(test, failure));
     if (!isTest) this.hookFailure = failure;
-    if (!isTest && this.#held) return this.#judge(this.#held.test, failure);
+    if (!isTest && this.#held) {
+      this.#judge(this.#held.test, failure);
+      // A quarantine on the test is not to hide what may be another's doing.
+      if (isCleanup && this.#held.judgement) this.#held.judgement.verdict.is_shared = true;
+      return;
+    }
     if (blocked.length > 0 && runnable.parent._beforeAll.includes(runnable)) return;
     // The test that is to blame has had its verdict, so the failure is a result of its own.
     const [file, titles] = [this.#order.id.split("::")[0], runnable.titlePath()];

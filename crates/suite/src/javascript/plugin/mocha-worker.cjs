@@ -2,28 +2,11 @@
 // files. One runner then lives as long as the process: the root's `before` and `after` hooks run
 // once, and between them it runs the tests of one file at a time.
 
-const { setTimeout } = require("node:timers");
+const { LEFT_OUT } = require("./cases.cjs");
+const lingering = require("./lingering.cjs");
 const link = require("./link.cjs");
 const { Cases, describeError, fileOf } = require("./mocha-cases.cjs");
 const ports = require("./mocha-ports.cjs");
-
-/**
- * What tests have left running may still fail, so mocha waits for it. Here that wait is cut short,
- * because a file may have opened what only its own tests close, and those may have run elsewhere.
- */
-const LINGERING_MS = { forAnything: 2000, forTimers: 20_000 };
-
-const countTimers = () => process.getActiveResourcesInfo().filter((kind) => kind === "Timeout").length;
-
-/**
- * Exits when nothing is left to do, or when the wait is over.
- * @param {number} timers How many there were before the first test.
- */
-function linger(timers, waited = 0) {
-  const pause = 100;
-  if (waited >= LINGERING_MS[countTimers() > timers ? "forTimers" : "forAnything"]) process.exit(0);
-  setTimeout(linger, pause, timers, waited + pause).unref();
-}
 
 /**
  * What keeps the tests from being spread over processes, if anything does.
@@ -49,7 +32,7 @@ async function load(mocha, file, broken) {
   const lengths = lists.map((list) => list.length);
   mocha.files = [file];
   try {
-    await mocha.loadFilesAsync();
+    await lingering.attribute(link.idOf(file), () => mocha.loadFilesAsync());
   } catch (error) {
     broken.set(link.idOf(file), error);
     lists.forEach((list, at) => (list.length = lengths[at]));
@@ -90,6 +73,7 @@ const suitesIn = (suite) => [suite, ...suite.suites.flatMap(suitesIn)];
  */
 exports.work = async (Mocha, mocha, { isAlone, isParallel }) => {
   if (isParallel) process.env.MOCHA_WORKER_ID = String(link.settings.slot);
+  if (!mocha.options.exit) lingering.watch();
   const broken = await loadAll(Mocha, mocha, isParallel);
   const { options, suite: root } = mocha;
   const words = Object.values(options.reporterOption ?? {}).filter((value) => typeof value === "string");
@@ -115,12 +99,13 @@ exports.work = async (Mocha, mocha, { isAlone, isParallel }) => {
   // A failure that testrig may forgive stops nothing yet.
   if (options.bail && link.settings.retries > 0) suitesIn(root).forEach((suite) => suite.bail(false));
 
-  let [begun, timers] = [false, 0];
+  let begun = false;
+  /** The tests that have had their turn in this process. */
+  const tried = new Set();
   /** @type {unknown} */
   let rootFailure;
   const begin = async () => {
     ports.bind();
-    timers = countTimers();
     try {
       if (isAlone) await mocha.runGlobalSetup(runner);
     } catch (error) {
@@ -141,7 +126,10 @@ exports.work = async (Mocha, mocha, { isAlone, isParallel }) => {
       return link.say({ result: verdict });
     }
     const isWanted = (/** @type {string} */ caseId) => !skip.includes(caseId) && link.isWanted(id, caseId);
-    const tests = (listed.get(id) ?? []).filter((test) => isWanted(cases.idOf(test)));
+    const wanted = (listed.get(id) ?? []).filter((test) => isWanted(cases.idOf(test)));
+    const tests = wanted.filter((test) => link.isChosen(cases.idOf(test)));
+    for (const caseId of wanted.map((test) => cases.idOf(test))) if (!link.isChosen(caseId)) link.say({ case: { id: caseId, ...LEFT_OUT } });
+    tests.forEach((test) => tried.add(test));
     suitesIn(root).forEach((suite) => (suite.tests = []));
     tests.forEach((test) => test.parent.tests.push(test));
     Object.assign(runner, { suite: root, failures: 0, _abort: false });
@@ -170,5 +158,7 @@ exports.work = async (Mocha, mocha, { isAlone, isParallel }) => {
   }
   if (options.exit || !begun) process.exit(0);
   process.on("beforeExit", () => process.exit(0));
-  linger(timers);
+  const others = new Set(declared.map(fileOf));
+  for (const test of tried) others.delete(fileOf(test));
+  lingering.wait("--exit", (file) => !others.has(file));
 };

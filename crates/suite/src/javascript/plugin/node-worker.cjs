@@ -25,7 +25,9 @@ function recordNextProcess(name) {
     prototype.spawn = spawn;
     const args = [options.args[0], `--require=${join(__dirname, "node-probe.cjs")}`, ...plan.flags, name];
     const envPairs = options.envPairs.filter((pair) => !pair.startsWith("NODE_TEST_WORKER_ID="));
-    envPairs.push(`TESTRIG_NODE_PROBE=${probed}`);
+    const { choice, filters } = link.settings;
+    const isFiltered = filters.filter.length + filters.exclude.length > 0;
+    envPairs.push(`TESTRIG_NODE_PROBE=${JSON.stringify({ path: probed, file: link.idOf(resolve(name)), choice: isFiltered ? choice : undefined })}`);
     if (plan.numbersWorkers) envPairs.push(`NODE_TEST_WORKER_ID=${link.settings.slot + 1}`);
     const started = spawn.call(this, { ...options, args, envPairs });
     this.stdout.on("data", (/** @type {Buffer} */ bytes) => seen.stdout.push(bytes));

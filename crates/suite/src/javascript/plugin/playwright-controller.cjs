@@ -3,8 +3,9 @@
 
 const { writeFileSync } = require("node:fs");
 const { join, relative } = require("node:path");
+const { LEFT_OUT, matches } = require("./cases.cjs");
 const link = require("./link.cjs");
-const { divide } = require("./playwright-plan.cjs");
+const { divide, idOf } = require("./playwright-plan.cjs");
 const { describeErrors, replay, verdictOf } = require("./playwright-results.cjs");
 
 /** Whether the configuration or the command says how many workers there are. */
@@ -22,7 +23,7 @@ const printer = {
     const { message, output } = describeErrors([error]);
     console.error(output);
     // The exit code alone would not tell this from failed tests.
-    if (hasReported) link.say({ fault: `Playwright failed outside its tests: ${message.split("\n")[0]}` });
+    if (hasReported) link.fail(`Playwright failed outside its tests: ${message.split("\n")[0]}`);
   },
   onStdErr: (/** @type {string} */ text, /** @type {unknown} */ test) => test || process.stderr.write(text),
 };
@@ -106,14 +107,17 @@ async function runTests(native, testRun) {
   /** The variables of each project whose dependencies have passed. */
   const ready = new Map();
   let own = setups;
+  // A filter leaves alone what the chosen tests depend on, but an exclusion does not.
+  const isAllowed = (/** @type {any} */ test) => !matches(link.settings.filters.exclude, idOf(test));
   for (const { dispatcher } of phases) {
     const run = dispatcher.run.bind(dispatcher);
-    dispatcher.run = async (/** @type {{projectId: string}[]} */ groups, /** @type {Map<string, object>} */ variables) => {
+    dispatcher.run = async (/** @type {{projectId: string, tests: any[]}[]} */ groups, /** @type {Map<string, object>} */ variables) => {
       groups.forEach(({ projectId }) => ready.set(projectId, variables.get(projectId)));
       const ids = [...own].map((project) => project.id);
       dispatcher._finished = new dispatcher._finished.constructor();
+      const allowed = groups.map((group) => ({ ...group, tests: group.tests.filter(isAllowed) }));
       await run(
-        groups.filter(({ projectId }) => ids.includes(projectId)),
+        allowed.filter(({ projectId, tests }) => ids.includes(projectId) && tests.length > 0),
         variables,
       );
     };
@@ -128,7 +132,7 @@ async function runTests(native, testRun) {
     const cases = Object.entries(listed.cases);
     const project = projectOf(all.get(cases[0][0]));
     if (ready.has(project.id) && !setups.has(project)) continue;
-    listed.verdicts = cases.map(([key, id]) => ({ id, ...(ready.has(project.id) ? verdictOf(all.get(key)) : blocked) }));
+    listed.verdicts = cases.map(([key, id]) => ({ id, ...(!isAllowed(all.get(key)) ? LEFT_OUT : ready.has(project.id) ? verdictOf(all.get(key)) : blocked) }));
   }
   const { workers, maxFailures, failOnFlakyTests = testRun.config.failOnFlakyTests } = testRun.config.config;
   const started = {
@@ -151,7 +155,7 @@ async function runTests(native, testRun) {
   own = teardowns;
   await native();
   const failed = [...all.values()].find((test) => !test.ok() && teardowns.has(projectOf(test)));
-  if (failed) link.say({ fault: `the teardown "${failed.title}" failed: ${verdictOf(failed).message}` });
+  if (failed) link.fail(`the teardown "${failed.title}" failed: ${verdictOf(failed).message}`);
   if (hasErrors) throw new Error("There were errors outside the tests");
 }
 

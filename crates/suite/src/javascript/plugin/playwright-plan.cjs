@@ -45,6 +45,15 @@ function unitOf(test) {
 }
 
 /**
+ * The id of a suite around a test, or of the test itself.
+ * @param {any} test
+ */
+function idOf(test, part = test) {
+  const { name } = test.parent.project();
+  return [link.idOf(test._requireFile) + (name && `[${name}]`), ...part.titlePath().slice(3).filter(Boolean)].join("::");
+}
+
+/**
  * @param {any} rootSuite
  * @param {Set<any>} leftOut Projects.
  * @returns {{tests: Listed[], need?: string}} `need` is what allows only one slot.
@@ -57,10 +66,8 @@ function divide(rootSuite, leftOut) {
   for (const projectSuite of rootSuite.suites.filter((/** @type {any} */ suite) => !leftOut.has(suite._fullProject))) {
     const { name, workers } = projectSuite._fullProject.project;
     for (const test of projectSuite.allTests()) {
-      const file = link.idOf(test._requireFile) + (name && `[${name}]`);
-      const idOf = (/** @type {any} */ one) => [file, ...one.titlePath().slice(3).filter(Boolean)].join("::");
       const [unit, caseId] = [unitOf(test), distinct(idOf(test))];
-      const id = unit === test ? caseId : idOf(unit);
+      const id = unit === test ? caseId : idOf(test, unit);
       if (!link.isWanted(id, caseId)) continue;
       /** @type {Listed} */
       const entry = listed.get(id) ?? { id, cases: {}, group: workers && `${name}, worker ${listed.size % workers}` };
@@ -73,4 +80,4 @@ function divide(rootSuite, leftOut) {
   return { tests: [...listed.values()], need };
 }
 
-module.exports = { divide, isSerial };
+module.exports = { divide, idOf, isSerial };

@@ -29,8 +29,8 @@ function verdictOf(test) {
     return { outcome: "not_executed", message: "Playwright stopped before it had ended" };
   }
   const reason = test.annotations.find((/** @type {{type: string}} */ { type }) => type === "skip" || type === "fixme");
-  const message = test.expectedStatus === "skipped" ? reason?.description : "it did not run, after a failure before it";
-  return { outcome: "skipped", seconds, message };
+  if (test.expectedStatus === "skipped") return { outcome: "skipped", seconds, message: reason?.description };
+  return { outcome: "not_executed", message: "it did not run, after a failure before it" };
 }
 
 /**

@@ -3,6 +3,7 @@
 
 const { appendFileSync, readdirSync, readFileSync, statSync } = require("node:fs");
 const { dirname, join } = require("node:path");
+const { LEFT_OUT } = require("./cases.cjs");
 const link = require("./link.cjs");
 const { isSerial } = require("./playwright-plan.cjs");
 const { describeErrors, recordOf, verdictOf } = require("./playwright-results.cjs");
@@ -152,7 +153,8 @@ async function serve({ phases, config }) {
       verdicts.forEach((verdict) => link.say({ case: verdict }));
       return link.say({ done: null });
     }
-    const isOrdered = (/** @type {any} */ test) => test.id in cases && !skip.includes(cases[test.id]);
+    for (const caseId of Object.values(cases)) if (!link.isChosen(caseId)) link.say({ case: { id: caseId, ...LEFT_OUT } });
+    const isOrdered = (/** @type {any} */ test) => test.id in cases && !skip.includes(cases[test.id]) && link.isChosen(cases[test.id]);
     const whole = new Set(Object.keys(cases).flatMap((key) => jobOf.get(key) ?? []));
     const own = [...whole].map((job) => ({ ...job, tests: job.tests.filter(isOrdered) })).filter((job) => job.tests.length > 0);
     const tests = own.flatMap((job) => job.tests);

@@ -134,6 +134,12 @@ async function prepare(vitest, filters) {
     if ((await link.lead()).isWhole) link.say({ expected: 1 });
     return;
   }
+  // After a failed global setup, vitest would say that it has found no files.
+  const { initializeGlobalSetup } = vitest;
+  vitest.initializeGlobalSetup = (/** @type {any[]} */ specifications) => {
+    if (specifications.length > 0) vitest.logger.printNoTestFound = () => {};
+    return initializeGlobalSetup.call(vitest, specifications);
+  };
   const runTests = (/** @type {any[]} */ specifications) =>
     replay(vitest, specifications).catch((error) => link.refuse(`vitest could not take in the results: ${error.stack}`));
   vitest.pool = { name: "testrig", runTests };

@@ -1,8 +1,8 @@
 // The part that runs beside the tests, in a process or thread of vitest's pool. vitest sends its
 // updates in batches, which a crash or a hang would lose, so each test is announced before it begins.
-const { distinct, isSelected } = require("./cases.cjs");
+const { distinct, isChosen, isSelected } = require("./cases.cjs");
 
-/** @typedef {{id: string, skip: string[], only: string[], poolId: number}} Order */
+/** @typedef {{id: string, skip: string[], only: string[], filters: import("./cases.cjs").Filters, poolId: number}} Order */
 
 /** The id of the updates that are for testrig, and the key of what testrig provides. */
 const KEY = "__testrig__";
@@ -68,11 +68,11 @@ function extend(Runner, currentOrder) {
 
     /** @param {any[]} files */
     async onBeforeRunFiles(files) {
-      const { id, skip, only } = currentOrder();
+      const { id, skip, only, filters } = currentOrder();
       // A suite comes after its tests, so that it is left out, with its hooks, if they all are.
       const left = new Set();
       for (const [task, taskId] of files.flatMap((file) => [...idsOf(file, id)].reverse())) {
-        const isUnwanted = skip.includes(taskId) || !isSelected(only, id, taskId);
+        const isUnwanted = skip.includes(taskId) || !isSelected(only, id, taskId) || !isChosen(filters, taskId);
         const hasNoWork = task.tasks?.length > 0 && task.tasks.every((/** @type {any} */ child) => left.has(child));
         if (task.tasks?.length ? hasNoWork : isUnwanted) left.add(Object.assign(task, { mode: "skip" }));
       }

@@ -2,7 +2,7 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const v8 = require("node:v8");
-const { explain } = require("./cases.cjs");
+const { LEFT_OUT, explain } = require("./cases.cjs");
 const link = require("./link.cjs");
 const { KEY, idsOf } = require("./vitest-runner.cjs");
 const { byId, toRun } = require("./vitest.cjs");
@@ -70,6 +70,7 @@ class Progress {
   /** @param {any} test */
   report(test) {
     const verdict = verdictOf(test);
+    if (verdict.outcome === "skipped" && !link.isChosen(String(this.idOf(test)))) Object.assign(verdict, LEFT_OUT);
     this.open.delete(test);
     this.reported.set(test, verdict.outcome);
     link.say({ case: { id: this.idOf(test), ...verdict } });
@@ -138,7 +139,7 @@ async function runFile(vitest, { id, skip }, specifications, poolId) {
   vitest.reporters = [progress];
   vitest.snapshot.add = (/** @type {object} */ snapshot) => snapshots.push(snapshot);
   const { project } = specifications[0];
-  project.provide(KEY, { id, skip, only: settings.only, poolId });
+  project.provide(KEY, { id, skip, only: settings.only, filters: settings.filters, poolId });
   const [poolError] = await vitest.pool.runTests(specifications, []).then(() => [], (/** @type {unknown} */ error) => [error]);
   if (poolError) {
     // testrig blames the tests that have begun, and runs the rest in a new process.
@@ -214,8 +215,11 @@ async function serve(vitest, all, filters) {
   const groupOf = (/** @type {any} */ one) => one.project.config.sequence.groupOrder ?? 0;
   const known = byId(sorted.sort((/** @type {any} */ one, /** @type {any} */ other) => groupOf(one) - groupOf(other)));
   const atOnce = limitOfProcesses(vitest);
+  const { bail } = vitest.config;
+  // A failure that testrig may forgive stops nothing yet.
+  if (settings.retries > 0) for (const { config } of [vitest, ...vitest.projects]) config.bail = 0;
   await link.serve({
-    started: { at_once: atOnce, most_failures: vitest.config.bail || undefined, resumes: true },
+    started: { at_once: atOnce, most_failures: bail || undefined, resumes: true },
     list: () => ({
       tests: [...known.keys()].map((id) => ({ id })),
       locations: filters,

@@ -42,6 +42,8 @@ class Session:
         self.made: list[Any] = []
         self.warnings: list[Any] = []
         self.last = ""
+        # Whether a fixture of a class, a module or the session has ended with the running test.
+        self.ends_shared = False
         # How many failed reports pytest has counted.
         self.failures = 0
         self.keeps_every_phase = True
@@ -115,6 +117,9 @@ class Session:
         if not outcome.excinfo:
             self.made.append(outcome.get_result())
 
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        self.ends_shared |= fixturedef.scope != "function"
+
     def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
         one = warning_message
         self.warnings.append((one.category.__name__, str(one.message), one.filename, one.lineno))
@@ -164,7 +169,7 @@ class Session:
         self.live.clear()
         self.link.say("began")
         self.reports, self.made, self.warnings, self.last = [], [], [], name
-        stop = None
+        stop, self.ends_shared = None, False
         if item:
             stop = self.call(session, item, self.items.get(following or ""))
         elif name in self.unusable:
@@ -185,7 +190,10 @@ class Session:
         if stop and not SETTINGS["is_trial"]:
             self.keep(session, stop)
             self.link.say("halt", halt(stop))
-        self.link.say("result", result)
+        is_shared = self.ends_shared and any(
+            one.failed and one.when == "teardown" for one in reports
+        )
+        self.link.say("result", {**result, "is_shared": is_shared})
 
     def call(
         self, session: pytest.Session, item: pytest.Item, following: pytest.Item | None

@@ -124,7 +124,9 @@ class Steps:
         }
         labels = args[0] if args else kwargs.get("test_labels")
         collection = {"tests": entries, "has_units": True, "locations": list(labels or [])}
-        self.driver.start(options, {**collection, "notes": notes}, need)
+        self.driver.start(
+            options, {**collection, "unusable": listing.unusable(), "notes": notes}, need
+        )
         if not self.driver.has_tests_to_run():
             sys.exit(0)
         return suite

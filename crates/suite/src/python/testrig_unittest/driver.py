@@ -81,7 +81,8 @@ class Driver:
         """Fails the first test of the order and halts the run, as no test can be run."""
         while self.has_tests_to_run():
             self.link.say("began", self.order[1]["tests"][0]["id"])
-            self.link.say("result", {"outcome": "failed", "message": message, "output": output})
+            verdict = {"outcome": "failed", "message": message, "output": output, "is_shared": True}
+            self.link.say("result", verdict)
             self.link.say("halt", "the test runner could not start")
             self.link.say("idle")
             self.order = self.link.next_order()

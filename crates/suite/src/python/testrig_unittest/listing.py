@@ -84,6 +84,9 @@ class Listing:
             group = firsts.setdefault(id(self.suites[name]), name) if name in self.suites else None
             yield {"id": name, "file": file_of(test), "group": group}
 
+    def unusable(self) -> list[str]:
+        return [name for name, test in self.tests.items() if stands_for_module(test)]
+
 
 def narrowed(suite: Any, wanted: set[int]) -> Any:
     """A copy of a suite with only the tests whose `id` is wanted."""

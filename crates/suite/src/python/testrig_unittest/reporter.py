@@ -76,6 +76,7 @@ class Reporter:
                 verdict = self.setups[title]
                 self.unclaimed.add(title)
             self.failures += event == "addError"
+            verdict.is_shared |= title.startswith("tearDown") and event == "addError"
         # Subtests may have passed before the test came to this.
         if test is self.test and event in ("addSkip", "addExpectedFailure"):
             verdict.outcome = verdict.outcome.replace("passed", "")

@@ -15,10 +15,14 @@ def attach(program: Any) -> None:
 
     def run_ordered_tests() -> None:
         program.test = unittest.TestSuite([program.test])
+        listing = Listing(program.test)
         collection = {
-            "tests": list(Listing(program.test).entries()),
+            "tests": list(listing.entries()),
+            "unusable": listing.unusable(),
             "locations": getattr(program, "tests", []),
         }
+        # The suite is to let go of each test once it has run.
+        del listing
         driver.start({"most_failures": 1 if program.failfast else None}, collection, None)
         driver.take_over()
         run_tests()

@@ -21,8 +21,13 @@ class Verdict:
 
     def __init__(self) -> None:
         self.outcome = self.message = self.output = ""
+        # Whether the teardown of a class or a module has failed.
+        self.is_shared = False
 
-    def add(self, outcome: str, message: str = "", output: str = "") -> None:
+    def add(
+        self, outcome: str, message: str = "", output: str = "", is_shared: bool = False
+    ) -> None:
+        self.is_shared |= is_shared
         if OUTCOMES.index(outcome) > OUTCOMES.index(self.outcome):
             self.outcome, self.message = outcome, text(message)
         self.output += text(output)
