@@ -27,7 +27,9 @@ fn a_quarantine_excuses_a_test_but_not_a_gate() {
         lab.try_suite(&files, &format!("{slots} {line} -- pytest -x"), 0)
             .says("1 passed, 2 quarantined");
     }
-    let line = "--slots 2 --quarantine *broken --exclude *hangs -- pytest";
+    let line = "--slots 2 --quarantine *broken* --exclude *hangs -- pytest";
+    let unusable = [("test_broken.py", "import missing")];
+    lab.try_suite(&unusable, line, 0);
     lab.try_suite(&[], &format!("{line} --cov=. --cov-fail-under=99"), 1)
         .says("at the end of its session");
     lab.try_suite(&[("conftest.py", GATE)], line, 1)

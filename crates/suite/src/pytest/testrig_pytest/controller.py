@@ -201,6 +201,10 @@ class Controller(Session):
         # A file that `--only` has left out is none of this run's business.
         session.testsfailed -= len(own - self.told.keys())
         broken = self.broken or own & self.told.keys()
+        if os.path.exists(records.EXCUSED):
+            weights = {**dict.fromkeys(own & self.told.keys(), 1), **self.weights}
+            session.testsfailed -= self.weight_of_others + sum(weights.values())
+            session.testsfailed, self.told, broken = max(0, session.testsfailed), {}, set()
         stop = self.stop or {"stop": ""}
         if stop["stop"] in ("pytest.exit", "session.shouldstop"):
             self.link.say("expected", CUT_SHORT)
@@ -213,10 +217,6 @@ class Controller(Session):
         if broken and not is_lenient:
             self.link.say("expected", pytest.ExitCode.INTERRUPTED)
             raise session.Interrupted("errors during collection")
-        if os.path.exists(records.EXCUSED):
-            weight = self.weight_of_others + sum(self.weights.values())
-            session.testsfailed = max(0, session.testsfailed - weight)
-            self.told.clear()
         has_failures = session.testsfailed > 0 and any(self.told.values())
         self.link.say("expected", 1 if has_failures else 0 if session.testscollected else 5)
         if stop["stop"]:
