@@ -100,8 +100,13 @@ def parts(folders: list[str]) -> Iterator[tuple[Any, list[str]]]:
     for folder in folders:
         for marker in glob.glob(os.path.join(glob.escape(folder), "*.places")):
             for path in glob.glob(glob.escape(os.path.splitext(marker)[0]) + ".coverage*"):
-                if not path.endswith("-journal"):
-                    part = coverage.CoverageData(path)
+                if path.endswith("-journal"):
+                    continue
+                part = coverage.CoverageData(path)
+                try:
                     part.read()
-                    with open(marker, encoding="utf-8") as file:
-                        yield part, json.load(file)
+                except coverage.CoverageException:
+                    # A process that is ended as it makes its file takes its data with it.
+                    continue
+                with open(marker, encoding="utf-8") as file:
+                    yield part, json.load(file)
