@@ -34,8 +34,12 @@ pub(crate) fn unmatched(
         },
         false => TestPattern::may_match_within,
     };
+    let chooses: fn(&TestPattern, &str) -> bool = match filters_cases {
+        true => |pattern: &TestPattern, id: &str| may_choose_a_case(pattern, id, true),
+        false => TestPattern::may_match_within,
+    };
     let filters = [
-        warning("filter", &tests.filter, TestPattern::may_match_within),
+        warning("filter", &tests.filter, chooses),
         warning("exclusion", &tests.exclude, excludes),
     ];
     let rules = tests.rules.iter();
@@ -44,17 +48,28 @@ pub(crate) fn unmatched(
 }
 
 /// A failure to build or to load stays, as it may hide a test that is wanted.
-pub(crate) fn narrow(all: &mut Vec<(ListedTest, Entry)>, tests: &Tests, launcher: &dyn Launcher) {
+pub(crate) fn narrow(
+    all: &mut Vec<(ListedTest, Entry)>,
+    tests: &Tests,
+    launcher: &dyn Launcher,
+    filters_cases: bool,
+) {
     all.retain(|(ListedTest { id, .. }, entry)| {
         let may_have_one = || match entry {
             Entry::Known(_) => true,
             Entry::Run(key) => tests.filter.iter().any(|pattern| {
-                pattern.may_match_within(id)
+                may_choose_a_case(pattern, id, filters_cases)
                     || launcher.is_unusable(*key) && pattern.may_begin_with(id)
             }),
         };
         tests.is_chosen(id) || !tests.exclude.matches(id) && may_have_one()
     });
+}
+
+/// Where a plugin leaves cases out, a part of a file may be listed too, and have cases of its own.
+fn may_choose_a_case(pattern: &TestPattern, id: &str, filters_cases: bool) -> bool {
+    let file = id.split_once("::").filter(|_| filters_cases);
+    pattern.may_match_within(id) || file.is_some_and(|(file, _)| pattern.may_match_within(file))
 }
 
 /// For a framework that runs each listed test whole. `advice` says how else to choose cases.

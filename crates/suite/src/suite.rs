@@ -94,7 +94,8 @@ impl Suite {
         }
         filters::refuse_blind_rules(&all, tests, &*listing.launcher)?;
         let selection = Selection::narrow(&mut all, &tests.only, &*listing.launcher);
-        filters::narrow(&mut all, tests, &*listing.launcher);
+        let filters_cases = framework.filters_cases();
+        filters::narrow(&mut all, tests, &*listing.launcher, filters_cases);
         check_count(all.len() * tests.repeat.map_or(1, |times| times.get() as usize))?;
         let limits = Arc::new(Limits::new(&all, tests));
         let (listed, entries): (Vec<ListedTest>, _) = all.into_iter().unzip();

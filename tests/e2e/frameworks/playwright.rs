@@ -86,6 +86,13 @@ fn filters_keep_cases_from_running() {
     let header =
         "const it = require('@playwright/test').test, { describe, beforeAll: before } = it;";
     lab.assert_filters_keep_cases_from_running(header, "playwright test");
+
+    let group = "describe.serial('group', () => it('login fails', () => { throw new Error() }));";
+    let parallel = "describe.configure({ mode: 'parallel' }); it('login', () => {});";
+    lab.write("group.test.js", format!("{header}\n{parallel}\n{group}"));
+    let line = "--slots 1 --filter '*::*login*' -- playwright test group";
+    lab.try_suite(&[], line, 1);
+    lab.assert_outcomes("passed group.test.js::login\nfailed group.test.js::group::login fails");
 }
 
 #[test]
