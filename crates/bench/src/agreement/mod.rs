@@ -121,7 +121,10 @@ fn on_the_lab(bench: &Bench, suite: &Suite, fetched: &Fetched) -> Result<(Result
         let name = (suite.framework.name)(test["id"].as_str()?);
         Some((name, test["outcome"].as_str()?.to_owned()))
     });
-    eprintln!("{} {}", result["reasons"], result["warnings"]);
+    let remarks = ["reasons", "warnings"].map(|key| result[key].as_array());
+    for remark in remarks.into_iter().flatten().flatten() {
+        eprintln!("{remark}");
+    }
     let verdict = result["verdict"].as_str().unwrap_or_default();
     Ok((results.collect(), verdict.to_owned()))
 }
