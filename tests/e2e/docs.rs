@@ -288,7 +288,10 @@ fn the_commands_run() {
         let mut reader = Reader::new();
         match page.file_stem().unwrap().to_str().unwrap() {
             "history" | "reports" => reader.make_history(),
-            "k6" => fs::remove_file(reader.lab.path("project/script.js")).unwrap(),
+            "k6" => {
+                fs::remove_file(reader.lab.path("project/script.js")).unwrap();
+                reader.lab.write("project/chat.js", &blocks(page, "js")[0]);
+            }
             "frameworks" => reader.build_googletest_binary(),
             "javascript" => reader.add_jest(),
             "python" => reader.add_django(),
