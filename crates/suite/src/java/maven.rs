@@ -14,9 +14,9 @@ use crate::framework::{Setting, refuse};
 use crate::hosted::{Controller, Host, Start};
 use crate::{Fault, ask};
 
-const SOURCES: [(&str, &str); 10] = sources!(
-    "Fork" "ForkAgent" "MavenExtension" "MavenWorker" "Provider" "Recorder" "Reflect" "Replay"
-    "SurefireStep" "SurefireWorker"
+const SOURCES: [(&str, &str); 11] = sources!(
+    "FeederCloser" "Fork" "ForkAgent" "MavenExtension" "MavenWorker" "Provider" "Recorder" "Reflect"
+    "Replay" "SurefireStep" "SurefireWorker"
 );
 /// What `Provider.java` imports: the kind, the package in surefire 2 and in surefire 3, and the name.
 const PROVIDER_API: [(&str, &str, &str, &str); 3] = [

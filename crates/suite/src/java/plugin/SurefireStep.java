@@ -109,9 +109,12 @@ final class SurefireStep {
         });
         System.setOut(kept);
         System.setErr(kept);
+        Thread closer = new FeederCloser();
+        closer.start();
         try {
             return run.run();
         } finally {
+            closer.interrupt();
             System.setOut(out);
             System.setErr(err);
         }
