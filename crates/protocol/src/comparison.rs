@@ -11,6 +11,7 @@ use crate::{RunId, units};
 pub struct Comparison {
     pub before: RunId,
     pub after: RunId,
+    /// The gravest finding. Doubt about a tail or a single step does not decide it.
     pub conclusion: Drift,
     /// The targets of `before` and `after`, if they differ.
     #[serde(default, skip_serializing_if = "Option::is_none")]

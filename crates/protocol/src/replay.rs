@@ -136,7 +136,7 @@ pub struct Finding {
     pub cause: String,
     pub reason: Reason,
     pub count: u64,
-    /// The count for each type of request.
+    /// The count for each of the first 50 types of request.
     #[serde(default)]
     pub types: BTreeMap<String, u64>,
     pub example: Option<Example>,
@@ -283,17 +283,19 @@ pub struct ReplayView {
     pub asked: u64,
     #[serde(flatten)]
     pub counts: Counts,
+    /// How many cases went to the secondary server.
     pub on_secondary: u64,
     pub seconds: f64,
-    /// The mean times of the recorded and of the new responses.
+    /// The mean time of the recorded responses.
     pub old_ms: Option<f64>,
+    /// The mean time of the new responses.
     pub new_ms: Option<f64>,
     pub latency_ms: Latency,
     /// The types of case, those with the most trouble first.
     pub types: Vec<TypeView>,
     /// Mismatches before errors and blocked cases, and then the commonest first.
     pub causes: Vec<Finding>,
-    /// The mismatches, which a snapshot leaves out.
+    /// The mismatches. While the run goes on, or for a lost agent, these are up to 1,000 and lack details.
     pub mismatches: Vec<Mismatch>,
 }
 

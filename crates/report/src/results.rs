@@ -11,17 +11,20 @@ use crate::kinds::suite::{FailureRate, QuarantinedTest, failure_rates, quarantin
 
 #[derive(Serialize)]
 pub struct Results {
+    /// The version of this format, which is 1.
     schema: u32,
     #[serde(flatten)]
     pub run: RunView,
+    /// The results of a suite.
     #[serde(skip_serializing_if = "Option::is_none")]
     tests: Option<Vec<TestResult>>,
     /// The failures of `tests`, by their cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     causes: Option<Vec<FailureCause>>,
+    /// The tests that are in quarantine.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) quarantine: Vec<QuarantinedTest>,
-    /// Only a repeated suite has these.
+    /// How often each test failed, if the suite was repeated.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) failure_rates: Vec<FailureRate>,
     #[serde(skip)]

@@ -27,7 +27,7 @@ pub struct ModelView {
     #[serde(flatten)]
     pub coverage: Coverage,
     pub executors: Vec<ExecutorView>,
-    /// The first few: edges, then vertices, then requirements.
+    /// Up to 100 names of what is not covered: edges, then vertices, then requirements.
     pub uncovered: Vec<String>,
     pub timeline: Vec<Moment>,
     pub failure: Option<Failure>,
@@ -136,11 +136,13 @@ pub struct Failure {
     /// The result of the failed step in the shortest walk. `output` is of the same step.
     pub result: String,
     pub output: String,
-    /// The steps of the walk that failed, or of a long one the last, and their number.
+    /// The steps of the walk that failed, up to the last 10,000.
     pub path: Vec<String>,
+    /// The number of all steps of `path`.
     pub path_steps: usize,
     /// The shortest walk that is known to fail in the same way.
     pub shrunk: Vec<String>,
+    /// The number of all steps of `shrunk`.
     pub shrunk_steps: usize,
     /// How many walks were made to find it.
     pub trials: u32,

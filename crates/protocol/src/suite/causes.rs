@@ -44,8 +44,9 @@ pub struct FailureCause {
     pub outcome: Outcome,
     /// The message of the first test.
     pub message: String,
+    /// The file and line of the error.
     pub place: Option<String>,
-    /// The failures, as indexes of the results that were grouped.
+    /// The failures, as indexes of the list of results.
     pub tests: Vec<usize>,
 }
 

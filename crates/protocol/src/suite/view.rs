@@ -20,21 +20,24 @@ pub struct SuiteView {
     pub schedule: String,
     /// The seconds since the first test began.
     pub seconds: f64,
-    /// A guess, once there is something to guess from.
+    /// A guess at the time left.
     pub seconds_left: Option<f64>,
-    /// How many tests were listed, and how many of them have no outcome yet.
+    /// How many tests were listed.
     pub listed: u32,
+    /// How many listed tests have no outcome yet.
     pub left: u32,
-    /// The counts of results. A listed test may give several.
+    /// The count of results for each outcome. A listed test may give several.
     pub counts: Counts,
     /// How many failures are being diagnosed.
     pub diagnosing: u32,
+    /// The environments of a matrix.
     pub environments: Vec<EnvironmentView>,
-    /// The running tests, the longest running first.
+    /// The 100 running tests that have run longest.
     pub running: Vec<Running>,
     /// What the framework has printed at its end, such as a table of coverage.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub summary: String,
+    /// The unit that set the run's length, if one did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub long_unit: Option<LongUnit>,
     /// How often each test runs. `listed` counts each of those runs.
@@ -111,7 +114,7 @@ pub struct BucketView {
     /// The bucket's number from 1, in the order handed out.
     pub number: u32,
     pub agent: AgentName,
-    /// Less any tests that went on to another bucket.
+    /// The bucket's tests, less any that went on to another bucket.
     pub size: u32,
     pub done: u32,
     #[serde(default)]
@@ -185,7 +188,9 @@ impl Counts {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestResult {
     pub id: String,
+    /// The attributes of its place in a matrix.
     pub environment: Attributes,
+    /// `None` if the test never ran.
     pub agent: Option<AgentName>,
     pub seconds: f64,
     pub attempts: u32,
@@ -196,10 +201,13 @@ pub struct TestResult {
     pub message: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
+    /// What the diagnosis rests on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<String>,
+    /// The earlier tests that make an order-dependent test fail.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub polluters: Vec<String>,
+    /// A command that shows the failure without testrig.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduce: Option<String>,
     /// Which of the runs of a repeated test this is, from 1.

@@ -36,11 +36,14 @@ pub struct LoadView {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcomes: Option<u64>,
     pub failed: u64,
+    /// Requests a second.
     pub rate: f64,
     /// The seconds from the end of the warm-up to that of the last request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transfer_seconds: Option<f64>,
+    /// The bytes of HTTP that were sent, without TLS.
     pub bytes_sent: u64,
+    /// The bytes of HTTP that were received, without TLS.
     pub bytes_received: u64,
     /// The requests that were sent a second time, because a kept connection closed without an answer.
     pub retried: u64,
@@ -50,7 +53,9 @@ pub struct LoadView {
     pub missed_percent: f64,
     pub latency_ms: Latency,
     pub first_byte_ms: Latency,
+    /// The thresholds, and then the limits that did not hold for a step or a scenario.
     pub thresholds: Vec<ThresholdView>,
+    /// The count for each status.
     pub statuses: BTreeMap<u16, u64>,
     /// The causes of failures, the commonest first.
     pub errors: Vec<ErrorCount>,
@@ -65,14 +70,19 @@ pub struct LoadView {
     /// The series of streams and sockets, each summed over all steps.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub streams: Vec<SeriesView>,
+    /// One failure of each kind.
     pub samples: Vec<Sample>,
+    /// The machines and programs under test.
     pub monitors: Vec<MonitorView>,
+    /// The result of `--find-capacity`.
     pub capacity: Option<Capacity>,
+    /// The metrics, checks and console of a k6 script.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub script: Option<Box<ScriptView>>,
     /// Every second, with the warm-up. Only `result.json` has timelines.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Point>,
+    /// A histogram of latencies for each interval.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub latency_timeline: Vec<HistogramView>,
 }

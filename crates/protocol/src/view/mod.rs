@@ -200,7 +200,7 @@ impl fmt::Display for RunState {
 pub struct RunSummary {
     pub id: RunId,
     pub name: String,
-    /// What a model's statistics were saved under.
+    /// What TestOptimal's `saveStat` gave.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub description: String,
     pub kind: Kind,
@@ -209,6 +209,7 @@ pub struct RunSummary {
     pub submitted_at: Time,
     /// Why the run is waiting for agents.
     pub waiting: Option<String>,
+    /// The name of the token that submitted the run.
     pub owner: String,
     pub agents: Vec<AgentName>,
     /// How long the run has worked.
@@ -234,7 +235,7 @@ impl RunSummary {
 pub struct RunView {
     pub id: RunId,
     pub name: String,
-    /// What a model's statistics were saved under.
+    /// What TestOptimal's `saveStat` gave.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub description: String,
     /// The name of the token that submitted it.
@@ -244,9 +245,11 @@ pub struct RunView {
     pub origin: Origin,
     pub kind: Kind,
     pub state: RunState,
+    /// `None` until the run has finished.
     pub verdict: Option<Verdict>,
     /// Everything that keeps the run from passing, the gravest first.
     pub reasons: Vec<String>,
+    /// What went wrong without deciding the verdict.
     pub warnings: Vec<String>,
     /// Why the run is waiting for agents.
     pub waiting: Option<String>,
@@ -285,6 +288,7 @@ pub struct RunView {
     /// What agents have left with the hub. Only in a result, and not in `result.json`.
     #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "belongings")]
     pub uploads: RunUploads,
+    /// The last 100 things that happened.
     pub events: Vec<Event>,
 }
 
@@ -363,7 +367,7 @@ pub struct RunAgent {
     /// What the agent is doing, before and after its work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stage: Option<Stage>,
-    /// How much of the deployment it did not have yet.
+    /// How much of the deployment the agent had to fetch.
     #[serde(default)]
     pub bytes_fetched: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -379,6 +383,7 @@ pub struct RunAgent {
 pub struct StrainView {
     /// The share of the time for which the load's threads were busy, on average.
     pub cpu_percent: f64,
+    /// The share of the time for which the threads waited for a core.
     pub waiting_for_cpu_percent: f64,
     pub lateness_ms: Latency,
 }
