@@ -161,7 +161,8 @@ fn without_consent_no_write_is_sent_and_nothing_that_depends_on_one() {
     .exits(0)
     .says("kept 1 of 4")
     .says("pass --allow-writes to keep it (login, private/order)")
-    .says("it needs a value for made");
+    .says("it needs a value for made")
+    .says("or --allow-writes if a dropped write gives it");
     assert_eq!(good.lines(), ["GET /api/old", "GET /api/items"]);
 
     lab.write(

@@ -280,7 +280,10 @@ impl<'a> Session<'a> {
         let mut used = filled.stand_ins.iter().flat_map(|(_, used)| used);
         if let Some(used) = used.find(|used| matches!(used.kind, Kind::Missing)) {
             let name = &used.name;
-            let why = format!("it needs a value for {name:.60}; pass --var '{name:.60}=…'");
+            let mut why = format!("it needs a value for {name:.60}; pass --var '{name:.60}=…'");
+            if self.has_skipped_a_write {
+                why += ", or --allow-writes if a dropped write gives it";
+            }
             return Err(why.into());
         }
         if self.recorded > MOST_RECORDED {
