@@ -9,6 +9,7 @@ mod driver;
 mod failure;
 mod follow;
 mod hosts;
+mod key_reference;
 mod launch;
 mod layers;
 mod load_flags;

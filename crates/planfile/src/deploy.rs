@@ -39,21 +39,28 @@ pub struct Sources {
 #[serde(deny_unknown_fields, expecting = "a table, which starts with [deploy]")]
 #[schemars(inline)]
 pub(crate) struct DeployKeys {
-    /// Files, folders and patterns.
+    /// Files, folders and patterns to send, even if git ignores them. A link is sent only if it is
+    /// relative and stays among them. Default: the project for a suite, and none for a load.
     files: Option<Vec<Spanned<String>>>,
-    /// Runs on each agent before the work. A table has one for each platform.
+    /// Runs on each agent before the work. It is a script, which is sent too, a shell command, or a
+    /// list of words. A table has one for each platform.
     setup: Option<Spanned<HookKeys>>,
-    /// Lock files. An agent reuses what the setup has made until they change.
+    /// Lock files, folders and patterns. An agent reuses what the setup has made until they change,
+    /// and keeps 8 setups for two weeks. On a `noatime` disk, name all that the installer reads.
+    /// Give no key to a setup that fills a database.
     keyed_by: Option<Vec<Spanned<String>>>,
-    /// Programs without which an agent is left out of the run, before its setup.
+    /// Programs that an agent must have on its `PATH`. An agent without them is left out of the
+    /// run.
     needs: Option<Vec<Spanned<String>>>,
-    /// Runs on each agent after the work. A table has one for each platform.
+    /// Runs on each agent after the work, also after a failure or a stop. It is written like
+    /// `setup`.
     cleanup: Option<Spanned<HookKeys>>,
-    /// Variables for every command.
+    /// Environment variables for the setup, the tests and the cleanup. Write a secret as
+    /// `"{{ env.NAME }}"`.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Scalar>")]
     env: BTreeMap<String, Spanned<toml::Value>>,
-    /// The most that may be shipped.
+    /// The most that may be sent, such as `"2GiB"`. Test binaries do not count. Default: 500MB.
     #[schemars(with = "Option<String>", example = &"2GiB")]
     max_size: Option<Size>,
 }

@@ -29,17 +29,18 @@ pub(crate) enum HookKeys {
     ForEach(Platforms),
 }
 
+/// A command for each platform, as `deploy.setup` and `deploy.cleanup` take it.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[schemars(inline)]
 pub(crate) struct Platforms {
-    /// Text is for sh.
+    /// The command on Linux. Text runs in `sh`.
     linux: Option<Written>,
-    /// Text is for sh.
+    /// The command on macOS. Text runs in `sh`.
     macos: Option<Written>,
-    /// Text is for cmd.
+    /// The command on Windows. Text runs in `cmd`.
     windows: Option<Written>,
-    /// For the platforms that are not named. Empty text runs nothing.
+    /// The command on any other platform. `""` runs nothing. An agent that has no command is left
+    /// out.
     default: Option<Written>,
 }
 

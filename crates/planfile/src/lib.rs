@@ -4,7 +4,8 @@
 //! only the whole can show. Every fault comes back as a [`PlanError`] that points at its source.
 //!
 //! Each table of a file has a struct of keys. The doc comments of those keys are the help that
-//! editors show, through [`schema()`].
+//! editors show, through [`schema()`], and the rows of `docs/keys.md`. A comment that ends in
+//! "Default: …" gives that page its default.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 

@@ -26,27 +26,31 @@ const SHRINK_TIME: Period = Period::seconds(300);
 #[serde(deny_unknown_fields, expecting = "a table, which starts with [model]")]
 #[schemars(inline)]
 pub(crate) struct ModelKeys {
-    /// The model in GraphWalker's JSON, or a list of such files.
+    /// The model, in GraphWalker's JSON or yEd's GraphML. Several files are joined by their shared
+    /// states.
     file: Option<OneOrMany<PathBuf>>,
-    /// The executor, which each agent starts.
+    /// The executor, which each agent starts. The project's files are deployed with it.
     command: Option<Words>,
-    /// What the command speaks. Default: mbt if it has {port}, and else json.
+    /// What the command speaks: JSON lines, or TestOptimal's agent protocol. An `"mbt"` command has
+    /// `{server}`, `{port}` and `{model}` filled in, or added as its last arguments. Default:
+    /// `"mbt"` if the command has `{port}`, or else `"json"`.
     protocol: Option<Dialect>,
-    /// How many each agent starts. Default: 1.
+    /// How many executors each agent starts. Default: 1.
     #[schemars(range(max = MOST_EXECUTORS))]
     executors: Option<NonZeroU32>,
-    /// In place of each model's own.
+    /// The generator and its stop condition, for all models together. Default: each model's own, or
+    /// `quick_random(edge_coverage(100))`.
     #[schemars(example = &"quick_random(edge_coverage(100))")]
     generator: Option<String>,
-    /// With one executor, the same seed gives the same walk.
+    /// With one executor, the same seed gives the same walk. Default: the file's, or a new one.
     seed: Option<u64>,
-    /// Make only this walk: its edges, by name or id.
+    /// The edges of the only walk to make, by name or id.
     path: Option<OneOrMany<String>>,
-    /// The most walks for shrinking a failure. Default: 1000.
+    /// The most walks for shrinking a failure. Default: 1,000.
     shrink_walks: Option<u32>,
     /// The most time for shrinking a failure. Default: 5m.
     shrink_time: Option<Period>,
-    /// In place of a command: requests, each with the name of its element.
+    /// Requests, in place of a command. A step runs at the element that has its `name`.
     #[serde(default)]
     step: Vec<StepKeys>,
 }

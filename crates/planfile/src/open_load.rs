@@ -30,40 +30,47 @@ const USUAL_DURATION: Period = Period::seconds(10);
 #[serde(deny_unknown_fields, expecting = "a table, which starts with [load]")]
 #[schemars(inline)]
 pub(crate) struct LoadKeys {
-    /// Users who repeat their scenarios. Default: 10.
+    /// How many users there are on all agents together. Each starts an iteration when its last one
+    /// has ended. Default: 10.
     users: Option<Spanned<Users>>,
-    /// Iterations to start each second, in place of users.
+    /// Iterations to start each second, however slow the target is. It replaces `users`.
     rate: Option<Spanned<Rate>>,
-    /// Ramps, in place of a level and a duration.
+    /// Ramps, in place of a level and a duration. The first starts from 0. `--duration` cuts them
+    /// short, or holds the last level.
     stages: Option<Spanned<Vec<Spanned<StageKeys>>>>,
-    /// How long the load lasts. Default: 10s.
+    /// How long the load lasts. Default: 10s, or until the last scenario with its own length ends.
     duration: Option<Spanned<Period>>,
-    /// How many to run in all, in place of a duration.
+    /// How many iterations to run in all, in place of a duration.
     iterations: Option<Spanned<NonZeroU64>>,
-    /// How iterations are spaced, at a rate.
+    /// At a rate, iterations start evenly spaced, or at random times. Default: `"fixed"`.
     arrivals: Option<Spacing>,
-    /// The most users at a rate. An iteration that finds none is dropped.
+    /// At a rate, the most iterations under way. Further ones are dropped. Default: 10,000, or five
+    /// seconds' worth.
     max_users: Option<Users>,
-    /// The first part of the run, which is in no figure.
+    /// Whole seconds at the start that are charted, but not judged. Default: none.
     warmup: Option<Length>,
-    /// Search for the highest rate at which the thresholds hold.
+    /// Search for the highest rate at which the thresholds hold. No scenario may have its own
+    /// level. Default: false.
     find_capacity: Option<bool>,
-    /// Makes random values repeat.
+    /// The same seed gives the same random values. The result names it. Default: a new one.
     seed: Option<u64>,
-    /// The pause after each step.
+    /// The pause after each step, such as `"1s"`, or a range to draw from, such as `"1s..3s"`.
+    /// Default: none.
     think: Option<Think>,
-    /// Conditions for passing.
+    /// What must hold for the run to pass, such as `"p95 < 300ms"`. `--threshold` adds to these.
+    /// Default: `failed < 1%`, and at a rate `dropped < 1%`.
     thresholds: Option<Vec<Threshold>>,
     /// A k6 script for the users to run, in place of scenarios.
     script: Option<PathBuf>,
     /// What the script finds in `__ENV`.
     #[serde(default)]
     env: BTreeMap<String, Scalar>,
-    /// `.proto` files or descriptor sets, for gRPC steps. Default: ask the server's reflection.
+    /// `.proto` files or descriptor sets, for gRPC steps. Default: the server's reflection.
     proto: Option<OneOrMany<PathBuf>>,
-    /// Folders in which the imports of `.proto` files are sought.
+    /// Folders in which the imports of `.proto` files are sought, before the file's own folder and
+    /// those above it.
     import_paths: Option<OneOrMany<PathBuf>>,
-    /// What users do.
+    /// What one kind of user does.
     #[serde(default)]
     scenario: Vec<Spanned<ScenarioKeys>>,
 }

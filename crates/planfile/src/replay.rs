@@ -21,17 +21,19 @@ use crate::http::OpenHttp;
 pub struct ReplayKeys {
     /// The script, an XML file.
     pub script: Option<PathBuf>,
-    /// A run configuration with the servers.
+    /// A run configuration with `target` and `secondary`.
     pub configfile: Option<PathBuf>,
-    /// The start of the bundle's file names.
+    /// The start of the bundle's file names. Default: the script's name.
     pub testname: Option<String>,
-    /// The second part of the bundle's file names. Default: seven digits from the clock.
+    /// The second part of the bundle's file names. A number that is taken is refused. Default:
+    /// seven digits from the clock.
     pub testnumber: Option<String>,
-    /// Compare only statuses.
+    /// Compare only statuses. Default: false.
     pub ignorecontent: Option<bool>,
-    /// How many clients play the script at once.
+    /// How many clients play the script at once. Each has its own connections and cookies. Default:
+    /// 1.
     pub numthreads: Option<NonZeroU32>,
-    /// How often each client plays the script.
+    /// How often each client plays the script. Each pass starts with no cookies. Default: 1.
     pub numiterations: Option<NonZeroU32>,
 }
 

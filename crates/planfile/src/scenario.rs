@@ -32,41 +32,46 @@ const LONGEST_NAME: usize = 100;
 )]
 #[schemars(inline)]
 pub(crate) struct ScenarioKeys {
-    /// Its name in figures and thresholds.
+    /// The scenario's name in figures and thresholds.
     name: Option<String>,
-    /// Its share of the users, or of the rate.
+    /// The scenario's share of the load's users or rate. Default: 1.
     weight: Option<std::num::NonZeroU32>,
-    /// Its own users, in place of a share of the load's.
+    /// The scenario's own users, in place of a share of the load's.
     users: Option<Spanned<Users>>,
-    /// Its own iterations to start each second.
+    /// The scenario's own iterations to start each second.
     rate: Option<Spanned<Rate>>,
-    /// Its own ramps, in place of a level and a duration.
+    /// The scenario's own ramps.
     stages: Option<Spanned<Vec<Spanned<StageKeys>>>>,
-    /// How long it lasts, if it has its own level. Default: until the load's duration is over.
+    /// How long a scenario with its own users or rate lasts. Default: until the load ends.
     duration: Option<Spanned<Period>>,
-    /// How many iterations it runs in all, in place of a duration.
+    /// How many iterations a scenario with its own users or rate runs, in place of a duration.
     iterations: Option<Spanned<NonZeroU64>>,
-    /// How long after the start of the run it starts, if it has its own level.
+    /// When a scenario with its own users, rate or stages starts. Default: 0s.
     start_after: Option<Length>,
-    /// How its iterations are spaced, at its own rate.
+    /// At the scenario's own rate, iterations start evenly spaced, or at random times. Default:
+    /// `"fixed"`.
     arrivals: Option<Spacing>,
-    /// The most users at its own rate.
+    /// At the scenario's own rate, the most iterations under way.
     max_users: Option<Users>,
-    /// It runs once for the whole rig before the load, and its variables reach every user.
+    /// One agent runs the scenario once, before the load. Its variables reach every user and the
+    /// teardown, and its cookies do not. If it fails, no load is made.
     #[serde(default)]
     setup: bool,
-    /// It runs once after the load, also after a failure or a stop.
+    /// One agent runs the scenario once after the load, also after a failure or a stop. If it
+    /// fails, the run fails.
     #[serde(default)]
     teardown: bool,
-    /// The pause after each step.
+    /// The pause after each step. Default: the load's.
     think: Option<Think>,
-    /// The least time between the starts of a user's iterations.
+    /// The least time between the starts of one user's iterations. Default: none.
     pace: Option<Period>,
-    /// Rows whose columns become variables.
+    /// A file of rows, whose columns become variables.
     data: Option<Spanned<DataKeys>>,
-    /// A command to run as the iteration, in place of steps.
+    /// A command to run as the iteration, in place of steps. It fails unless it exits with 0. It
+    /// gets `$TESTRIG_USER` and `$TESTRIG_ITERATION`. In a shell line, a placeholder needs no
+    /// quotes.
     command: Option<Written>,
-    /// Its steps, in order.
+    /// The steps, in order. The first that fails ends the iteration.
     #[serde(default)]
     step: Vec<StepKeys>,
 }
@@ -78,12 +83,14 @@ pub(crate) struct ScenarioKeys {
 )]
 #[schemars(inline)]
 struct DataKeys {
-    /// CSV or JSON Lines.
+    /// CSV with a header, JSON Lines, or a JSON list. Only the columns that the plan uses are sent
+    /// to agents.
     file: PathBuf,
-    /// How rows are taken.
+    /// How rows are taken. With `"unique"`, no row is taken twice in the whole rig, and running out
+    /// makes the run incomplete.
     #[serde(default)]
     order: RowOrder,
-    /// How often a row is taken.
+    /// A new row is taken for each user, or for each iteration.
     #[serde(default)]
     per: Per,
 }

@@ -16,20 +16,20 @@ use crate::source::Source;
 /// At a rate there may be users for this many seconds of arrivals, and never fewer than this.
 const USUAL_BACKLOG: (f64, f64) = (5.0, 10_000.0);
 
-/// A straight line from the level before.
+/// One ramp of a load. It has either `users` or `rate`.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table, such as { users = 200, over = \"30s\" }"
 )]
-#[schemars(inline)]
+#[schemars(rename = "Stage")]
 pub(crate) struct StageKeys {
-    /// The users at its end.
+    /// The users at the stage's end.
     users: Option<u32>,
-    /// The rate at its end.
+    /// The rate at the stage's end.
     #[schemars(range(min = 0))]
     rate: Option<f64>,
-    /// Its length.
+    /// The stage's length. The level moves evenly from that of the stage before.
     over: Length,
 }
 

@@ -22,54 +22,68 @@ const MOST_REPEATS: u32 = 100_000;
 #[serde(deny_unknown_fields, expecting = "a table, which starts with [tests]")]
 #[schemars(inline)]
 pub struct TestFlags {
-    /// The command that runs it.
+    /// The command that runs the suite, as you would type it. It runs in the plan's folder, without
+    /// a shell.
     pub command: Option<Words>,
-    /// Its framework, if the command does not show it.
+    /// The framework. Default: chosen from the command.
     #[schemars(extend("enum" = [
         "pytest", "unittest", "django", "jest", "vitest", "mocha", "node", "playwright", "cargo",
         "nextest", "libtest", "go", "ctest", "googletest", "junit", "maven", "generic",
     ]))]
     pub adapter: Option<String>,
-    /// Prints one test id a line.
+    /// For any other framework, a command that prints one test id a line. Without it, `run` is one
+    /// test.
     pub list: Option<Words>,
-    /// Runs {id} or {ids}.
+    /// For any other framework, a command that runs one `{id}`, or up to 100 `{ids}`. It may write
+    /// JUnit XML or TAP to `{report}`.
     pub run: Option<Words>,
-    /// How tests are put into buckets.
+    /// `"balanced"` starts likely failures and long tests first, by earlier runs. `"fixed"` gives
+    /// each agent one bucket at a time, in the order of the listing, and may part any two tests.
+    /// Default: `"balanced"`.
     pub schedule: Option<Schedule>,
-    /// Whether the tests of a file, a test binary or a package stay together. Default: unit.
+    /// With `"unit"`, the tests of a file, a class, a test binary or a package stay in one process.
+    /// With `"test"`, any two may run apart. Default: `"unit"`.
     pub split: Option<Split>,
-    /// The tests in a fixed bucket. Default: 100.
+    /// The tests in a bucket of the fixed schedule. A smaller suite is divided evenly if every
+    /// agent then gets 10 tests, or else into tens. Default: 100.
     pub bucket_size: Option<NonZeroU32>,
-    /// The most test processes at once on one agent.
+    /// The most test processes at once on one agent. Default: the worker's slots.
     pub slots: Option<NonZeroU32>,
-    /// How often a failed test is tried again.
+    /// Further attempts after a failure, each in a new process on the same agent. A test that then
+    /// passes is flaky. Default: 0.
     #[schemars(range(max = MOST_RETRIES))]
     pub retries: Option<u32>,
-    /// Stop at the first failure.
+    /// End the run at the first failure. pytest first finishes the tests in hand. Default: false.
     pub fail_fast: Option<bool>,
-    /// Find out why tests fail.
+    /// Run failures again after the suite, to tell why each failed. The verdict does not change.
+    /// Default: false.
     pub diagnose: Option<bool>,
     /// How many failures to diagnose. Default: 10.
     pub diagnose_limit: Option<u32>,
-    /// Measure and merge coverage.
+    /// Merge the coverage of all agents into `lcov.info`, in the folder of `--out`. Default: false.
     pub coverage: Option<bool>,
-    /// Build here, and ship the binaries. Default: true.
+    /// Build on this machine, and send the binaries. Otherwise every agent builds for itself.
+    /// Default: true.
     pub build_once: Option<bool>,
-    /// The ids of the only tests to run.
+    /// The only tests to run: ids that a result shows, or those of files, binaries or folders.
+    /// Default: all.
     pub only: Option<Vec<String>>,
-    /// Run only the tests that match. In a pattern, * stands for any text.
+    /// Run only the tests that match a pattern, in which `*` stands for any text. `--filter`
+    /// replaces this. Default: all.
     pub filter: Option<OneOrMany<TestPattern>>,
-    /// Leave out the tests that match.
+    /// Leave out the tests that match a pattern. `--exclude` adds to this.
     pub exclude: Option<OneOrMany<TestPattern>>,
-    /// Patterns of tests that run, but do not decide the verdict.
+    /// Patterns of tests that still run, but do not decide the verdict.
     #[serde(default)]
     pub quarantine: Vec<TestPattern>,
-    /// A file with more of those, one a line.
+    /// A file with more such patterns, one a line. A line that starts with `#` is a comment.
     pub quarantine_file: Option<PathBuf>,
-    /// What holds for the tests that match a pattern.
+    /// Up to 64 rules, each for the tests that match a pattern. The first matching `timeout` and
+    /// `retries` hold, and all matching groups and attributes do.
     #[serde(default)]
     pub rules: Vec<RuleKeys>,
-    /// Run each test this often, and give its rate of failure.
+    /// Run each test this often, and give its rate of failure. Any failure fails the run, despite
+    /// `retries` and `quarantine`.
     #[schemars(range(max = MOST_REPEATS))]
     pub repeat: Option<NonZeroU32>,
 }

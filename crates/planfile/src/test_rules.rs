@@ -18,20 +18,22 @@ use crate::suite::{MOST_RETRIES, check_retries};
 )]
 #[schemars(inline)]
 pub struct RuleKeys {
-    /// The tests that the rule is for. In a pattern, * stands for any text.
+    /// The tests that the rule is for. In a pattern, `*` stands for any text.
     r#match: OneOrMany<TestPattern>,
-    /// Takes the place of timeouts.test.
+    /// For one attempt. A framework's own shorter timeout still holds. Default: `timeouts.test`.
     timeout: Option<Period>,
-    /// Takes the place of tests.retries.
+    /// Further attempts after a failure. Default: `tests.retries`.
     #[schemars(range(max = MOST_RETRIES))]
     retries: Option<u32>,
-    /// A name, with which several rules share one limit.
+    /// A name by which several rules share one `at_once`.
     group: Option<String>,
-    /// How many of these tests run at once. Default for a group: 1.
+    /// How many of these tests run at the same time. Tests that share a process hold one place
+    /// until it ends. Default: 1 in a group, or else no limit.
     at_once: Option<NonZeroU32>,
-    /// Where that limit holds. Default: rig.
+    /// Where `at_once` holds. It counts only the tests of this run. Default: `"rig"`.
     per: Option<Scope>,
-    /// Attributes that their agent must all have.
+    /// Attributes that the agent of these tests must all have. If no agent has them, the run is
+    /// incomplete.
     #[serde(default)]
     agents: Attributes,
 }

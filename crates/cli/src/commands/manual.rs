@@ -8,22 +8,25 @@ use std::process::ExitCode;
 use clap::{Arg, Command, CommandFactory};
 
 use crate::failure::{Failure, Outcome};
-use crate::{Cli, output};
+use crate::{Cli, key_reference, output};
 
 /// Flags under these headings are the same for every command that has them, and are listed once.
 const SHARED: [&str; 9] = [
     "Run", "Load", "Tests", "Replay", "Model", "Worker", "Hub", "Filter", "Log",
 ];
 
-/// Print the reference of all commands in Markdown, or write man pages
+/// Print the reference of all commands or of a plan's keys in Markdown, or write man pages
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  testrig manual\n  testrig manual --man ~/.local/share/man/man1"
+    after_help = "Examples:\n  testrig manual\n  testrig manual --keys\n  testrig manual --man ~/.local/share/man/man1"
 )]
 pub struct Args {
     /// Write a man page for each command into this folder
     #[arg(long, value_name = "DIR")]
     man: Option<PathBuf>,
+    /// Print the keys of plans, in place of the commands
+    #[arg(long, conflicts_with = "man")]
+    keys: bool,
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -36,6 +39,7 @@ pub fn run(args: Args) -> Outcome {
                     folder.display()
                 ))
             })?,
+        None if args.keys => output::print(key_reference::markdown())?,
         None => output::print(reference())?,
     }
     Ok(ExitCode::SUCCESS)

@@ -36,24 +36,26 @@ const MOST_CHECKS: usize = 1000;
 )]
 #[schemars(rename = "Step")]
 pub(crate) struct StepKeys {
-    /// Its name in figures and thresholds.
+    /// The step's name in figures and thresholds. Default: the request as it is written.
     name: Option<String>,
-    /// Neighbouring steps with the same name here are timed together, without think time.
+    /// Neighbouring steps with the same name here are also timed together, without think time. A
+    /// threshold can name the transaction.
     transaction: Option<String>,
-    /// A method and a path. The method is WS for a WebSocket, and GRPC for a call.
+    /// A method, and then a path, a whole URL or a placeholder that holds a link. The method is
+    /// `WS` for a WebSocket, and `GRPC` for a call.
     #[schemars(example = &"GET /items/{{ item }}")]
     request: Spanned<String>,
-    /// Fields added to the URL.
+    /// Fields to add to the URL, in this order.
     #[serde(default)]
     query: Fields,
-    /// Headers, laid over those of `[http]`.
+    /// Headers that add to those of `[http]`, or replace them.
     #[serde(default)]
     headers: IndexMap<String, Spanned<Scalar>>,
-    /// Who sends the request.
+    /// Credentials, in place of those of `[http]`.
     auth: Option<Auth>,
-    /// A body of text.
+    /// A body of text, with placeholders.
     body: Option<Template>,
-    /// A JSON body.
+    /// A JSON body. A placeholder that stands alone keeps its value's type.
     #[schemars(with = "Option<serde_json::Value>")]
     json: Option<Spanned<toml::Value>>,
     /// A URL-encoded form.
@@ -63,29 +65,32 @@ pub(crate) struct StepKeys {
     multipart: Option<IndexMap<String, Spanned<OneOrMany<toml::Value>>>>,
     /// A file that is sent as the body, unchanged.
     file: Option<Spanned<PathBuf>>,
-    /// The most redirects to follow.
+    /// The most redirects to follow. Default: `http.redirects`.
     redirects: Option<u8>,
     /// Checks on the response.
     expect: Option<Spanned<ExpectKeys>>,
-    /// Variables to take from the response.
+    /// Variables to take from the response, by name. They last as long as their user.
     #[serde(default)]
     extract: IndexMap<Spanned<String>, ExtractKeys>,
     /// Variables to set before the request.
     #[serde(default)]
     set: IndexMap<Spanned<String>, Scalar>,
-    /// The pause after it.
+    /// The pause after the step. Default: the scenario's.
     think: Option<Think>,
-    /// Each user passes it only once.
+    /// Each user passes the step only once, as for logging in.
     #[serde(default)]
     once: bool,
-    /// It is skipped unless these hold, as in "role == 'admin'".
+    /// The step is skipped unless each condition holds, as in `"role == 'admin'"`. The operators
+    /// are `==`, `!=`, `<`, `<=`, `>`, `>=`, `contains` and `not`. A value alone holds unless it is
+    /// missing, empty, 0 or false.
     #[serde(rename = "if")]
     conditions: Option<OneOrMany<Condition>>,
-    /// How often it is sent. With `until`, how often at most (default 10).
+    /// How often the request is sent. With `until`, this is the most. Default: 1, or 10 with
+    /// `until`.
     repeat: Option<NonZeroU32>,
-    /// It is repeated until these checks hold.
+    /// The request is repeated until these checks hold. If they never do, the step fails.
     until: Option<Spanned<ExpectKeys>>,
-    /// How its events or messages are read.
+    /// When to stop reading events or messages.
     stream: Option<Spanned<StreamKeys>>,
 }
 

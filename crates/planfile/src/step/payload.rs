@@ -23,11 +23,11 @@ pub(super) type Fields = IndexMap<String, OneOrMany<Scalar>>;
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Upload")]
 pub(super) struct UploadKeys {
-    /// Its path.
+    /// The file's path.
     file: PathBuf,
-    /// The name that the server is told.
+    /// The name that the server is told. Default: the file's.
     filename: Option<Template>,
-    /// Its content type.
+    /// The content type. Default: by the file's ending.
     #[serde(rename = "type")]
     content_type: Option<String>,
 }

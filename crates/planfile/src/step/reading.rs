@@ -16,14 +16,14 @@ use crate::keys::OneOrMany;
 #[serde(deny_unknown_fields, expecting = "a table, such as { status = 200 }")]
 #[schemars(rename = "Expect")]
 pub(crate) struct ExpectKeys {
-    /// The statuses to accept. Default: all below 400.
+    /// The statuses to accept. Default: any below 400.
     status: Option<OneOrMany<i64>>,
-    /// By name. A plain value is text that the header contains.
+    /// Checks by a header's name. A plain value is text that the header contains.
     #[serde(default)]
     headers: IndexMap<String, Wanted>,
-    /// A plain value is text that the body contains.
+    /// A plain value is text that the body contains, also with HTML entities or JSON escapes.
     body: Option<OneOrMany<Wanted>>,
-    /// By JSONPath, in quotes. A plain value must be equal.
+    /// Checks by JSONPath (RFC 9535), which is written in quotes. A plain value must be equal.
     #[serde(default)]
     json: IndexMap<String, Wanted>,
     /// The response must come sooner than this.
@@ -41,7 +41,7 @@ pub(super) enum Wanted {
 
 impl JsonSchema for Wanted {
     fn schema_name() -> Cow<'static, str> {
-        "Wanted".into()
+        "Check".into()
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
@@ -67,7 +67,7 @@ impl Wanted {
     }
 }
 
-/// Tests, which must all hold.
+/// Tests of a value, which must all hold.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
@@ -94,7 +94,8 @@ struct TestKeys {
     exists: Option<bool>,
     /// How many matches there are, or items in the only one.
     count: Option<u32>,
-    /// A value, or a table of tests, that at least one of the matches must pass.
+    /// Where a path finds several values, the other tests must hold for each. This check must hold
+    /// for one of them, or for one item of a list.
     any: Option<Box<Wanted>>,
 }
 
@@ -167,17 +168,20 @@ impl TryFrom<ExpectKeys> for Expect {
 )]
 #[schemars(inline)]
 pub(crate) struct ExtractKeys {
-    /// A JSONPath.
+    /// A JSONPath, such as `"$.token"`.
     json: Option<JsonPath>,
-    /// Its first group, or the whole match: in the body, or in what another key finds.
+    /// A regular expression for the body, or for what another key finds. The value is its first
+    /// group, or else the whole match.
     regex: Option<Pattern>,
     /// A header's name.
     header: Option<String>,
     /// A cookie's name.
     cookie: Option<String>,
-    /// The escapes to undo in the value.
+    /// The escapes to undo in the value. Default: the entities in what `regex` takes from HTML or
+    /// XML.
     decode: Option<Decoding>,
-    /// Which of several matches to keep.
+    /// Which of several matches to keep. `"largest"` is for whole numbers, such as the id of a new
+    /// record. `"all"` gives a list.
     #[serde(default)]
     pick: Pick,
     /// The value if nothing is found. Without one, the step fails.

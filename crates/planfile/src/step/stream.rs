@@ -18,18 +18,20 @@ use crate::keys::OneOrMany;
 #[serde(deny_unknown_fields, expecting = "a table, such as { count = 10 }")]
 #[schemars(rename = "Stream")]
 pub(crate) struct StreamKeys {
-    /// Stop after so many events.
+    /// Stop after so many events or messages. All of them must come.
     count: Option<NonZeroU32>,
     /// Stop after this time.
     time: Option<Period>,
     /// Stop at the first event that passes these checks. One must come.
     until: Option<EventKeys>,
-    /// Checks for every event before that one.
+    /// Checks for every event before the one that meets `until`.
     each: Option<EventKeys>,
-    /// The fewest events with which the step passes. Default: 1, or 0 on a socket that only listens.
+    /// The fewest events with which the step passes. Default: 1, or 0 for gRPC and for a socket
+    /// that only listens.
     least: Option<u32>,
 }
 
+/// Checks on one event or message.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
@@ -41,7 +43,7 @@ struct EventKeys {
     event: Option<Wanted>,
     /// A plain value is text that the data contains.
     data: Option<OneOrMany<Wanted>>,
-    /// By JSONPath, in quotes. A plain value must be equal.
+    /// Checks by JSONPath, which is written in quotes. A plain value must be equal.
     #[serde(default)]
     json: IndexMap<String, Wanted>,
 }
