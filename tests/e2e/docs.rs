@@ -51,7 +51,7 @@ struct Reader {
     site: Site,
     /// The next version of it.
     changed: Site,
-    worker: Option<Process>,
+    _worker: Process,
     /// What `$id` holds.
     id: String,
 }
@@ -61,6 +61,9 @@ impl Reader {
         let lab = Lab::with_hub("");
         let [site, changed] = [12, 13].map(|price| Site::start(move |visit| {
             let body = json!({ "id": 1, "token": "t", "state": "paid", "user": "ann", "total": 0, "price": price, "items": [{ "price": 1 }, { "price": 2 }, { "price": 3 }] });
+            if visit.line == "GET /login" {
+                return Reply::ok(r#"<input type="hidden" name="csrf" value="c">"#);
+            }
             let is_made = ["POST /orders", "POST /cart"].contains(&visit.line.as_str());
             Reply::ok(body.to_string())
                 .header("content-type", "application/json")
@@ -81,7 +84,7 @@ impl Reader {
             ("executor.py", "import sys\nfor _ in sys.stdin: print('{\"status\": \"pass\"}', flush=True)".into()),
             ("script.js", include_str!("../../crates/cli/src/starters/script.js").into()),
             ("users.csv", "user\nann".into()), ("cart.json", "{}".into()), ("data/file", String::new()), ("setup.sh", "true".into()),
-            ("tests/test_it.py", "def test_it(): pass".into()), ("go.mod", "module it".into()), ("it_test.go", "package it\nimport \"testing\"\nfunc TestIt(t *testing.T) {}".into()),
+            ("tests/test_it.py", "def test_it(): pass\ndef test_upload(): pass".into()), ("go.mod", "module it".into()), ("it_test.go", "package it\nimport \"testing\"\nfunc TestIt(t *testing.T) {}".into()),
             ("Cargo.toml", "[package]\nname = 'it'\n[lib]\ndoctest = false\n[workspace]".into()), ("src/lib.rs", "#[test] fn it() {}".into()),
             ("CMakeLists.txt", "project(it NONE)\nenable_testing()\nadd_test(it true)".into()),
             ("check", "#!/bin/sh\n[ $1 = --list ] && echo it || echo '<testsuite><testcase name=\"it\"/></testsuite>' > $2".into()),
@@ -95,12 +98,12 @@ impl Reader {
             std::os::unix::fs::PermissionsExt::from_mode(0o755),
         )
         .unwrap();
-        let worker = Some(lab.worker("lab-3", "--attr rack=2"));
+        let _worker = lab.worker("lab-3", "--attr rack=2");
         Self {
             lab,
             site,
             changed,
-            worker,
+            _worker,
             id: String::new(),
         }
     }
@@ -118,6 +121,7 @@ impl Reader {
         text.replace("http://new:8080", &self.changed.url)
             .replace("wss://lab:7420", &self.lab.url)
             .replace("$id", &self.id)
+            .replace("model drive", "model drive --no-shrink")
             .replace(" demo/", &format!(" {ROOT}/demo/"))
     }
 
@@ -174,6 +178,14 @@ impl Reader {
         (0..2).for_each(|_| _ = self.start("run checkout.toml").finish().exits(0));
     }
 
+    /// Runs 13 and 14, which wait for the only agent that they select.
+    fn make_queue(&self) {
+        self.start("agents offline lab-3").finish().exits(0);
+        self.number_the_next_run(13);
+        let submit = "run checkout.toml --select rack=2 --detach";
+        (0..2).for_each(|_| _ = self.start(submit).finish().exits(0));
+    }
+
     fn type_in(&mut self, line: &str) {
         let line = self.localised(line);
         let (line, keeps_id) = line
@@ -226,6 +238,7 @@ impl Reader {
                 set("--token-file", "admin.token");
                 None
             }
+            ["run", "tests.toml"] => None,
             ["load" | "run", ..] if !line.contains("--once") => {
                 set("--duration", if keeps_id { "10m" } else { "1s" });
                 None
@@ -277,25 +290,23 @@ fn the_commands_run() {
     {
         let mut reader = Reader::new();
         match page.file_stem().unwrap().to_str().unwrap() {
-            "history" | "reports" => reader.make_history(),
+            "runs" => reader.make_history(),
             "k6" => {
                 fs::remove_file(reader.lab.path("project/script.js")).unwrap();
                 reader.lab.write("project/chat.js", &blocks(page, "js")[0]);
             }
-            "frameworks" => reader.build_googletest_binary(),
-            "javascript" => reader.add_jest(),
-            "python" => reader.add_django(),
-            "replay" => reader.number_the_next_run(12),
-            "teams" => {
-                reader.make_history();
-                reader.worker = None;
-                reader.lab.await_states(["disconnected"]);
-                (0..2)
-                    .for_each(|_| _ = reader.start("run checkout.toml --detach").finish().exits(0));
+            "frameworks" => {
+                reader.build_googletest_binary();
+                reader.add_jest();
+                reader.add_django();
             }
+            "replay" => reader.number_the_next_run(12),
             _ => {}
         }
         for block in blocks(page, "sh") {
+            if block.contains("runs promote") {
+                reader.make_queue();
+            }
             block
                 .replace("\\\n", "")
                 .lines()
@@ -321,6 +332,7 @@ fn the_plans_run_and_the_scripts_are_read() {
             }
             "[load]" if block.contains("step") => format!("{target}{block}"),
             "[load]" => format!("{target}{block}{step}"),
+            "[[load.scenario]]" => format!("{target}[load]\n{block}"),
             "[load.scenario.step.expect]" => {
                 format!("{target}[variables]\nuser = 'ann'\n[load]\n{step}{block}")
             }
@@ -361,6 +373,30 @@ fn the_plans_run_and_the_scripts_are_read() {
         );
         reader.start("check shown.xml").finish().exits(0);
     }
+    let model = blocks(&Path::new(ROOT).join("docs/models.md"), "json").concat();
+    reader.lab.write("project/shown.json", model);
+    reader.start("model check shown.json").finish().exits(0);
+}
+
+/// An unknown name is refused with a list of all known ones.
+#[test]
+fn the_guides_name_every_module_of_k6_and_every_shape_of_a_rule() {
+    let lab = Lab::without_hub();
+    lab.write("a.js", "import 'k6/unknown'; export default () => {}");
+    lab.write("a.xml", "<script version='1'><rule is='zzzzzz'/></script>");
+    for (file, start, page) in [
+        ("a.js", "testrig has ", "k6"),
+        ("a.xml", "use one of: ", "replay"),
+    ] {
+        let page = fs::read_to_string(format!("{ROOT}/docs/{page}.md")).unwrap();
+        let refusal = lab.run(&format!("check {file}")).exits(2).stderr;
+        let list = refusal.split_once(start).unwrap().1;
+        let names = Vec::from_iter(list.split([';', '\n']).next().unwrap().split(", "));
+        assert!(names.len() > 10, "{refusal}");
+        for name in names {
+            assert!(page.contains(&format!("`{name}`")), "{name}");
+        }
+    }
 }
 
 #[test]
@@ -378,7 +414,10 @@ fn the_queries_find_rows_in_both_databases_and_prometheus_reads_its_settings() {
         lab.shell_suite("echo one", "false", "");
         lab.write("project/plan.toml", lab.read("plan.toml"));
         lab.run("run project/plan.toml").exits(1);
-        for query in blocks(&page, "sql").concat().split("\n\n") {
+        for query in blocks(&page.with_file_name("api.md"), "sql")
+            .concat()
+            .split("\n\n")
+        {
             let rows = if flags.is_empty() {
                 execute(
                     &sqlite(&lab.path("hub/store/testrig.db")),
@@ -420,6 +459,7 @@ fn the_example_client_gets_the_documented_answers() {
         Process::start(&mut python).finish()
     };
     let page = fs::read_to_string(format!("{ROOT}/docs/api.md")).unwrap();
+    let page = page.split("## The webhook").next().unwrap();
     let rows = Vec::from_iter(
         page.lines()
             .filter_map(|line| line.strip_prefix("| `")?.split_once("` | ")),
@@ -452,6 +492,15 @@ fn the_command_reference_is_current() {
 }
 
 #[test]
+fn the_reference_of_keys_is_current() {
+    let reference = Lab::without_hub().run("manual --keys").exits(0).stdout;
+    assert!(
+        fs::read_to_string(format!("{ROOT}/docs/keys.md")).unwrap() == reference,
+        "run `testrig manual --keys > docs/keys.md`"
+    );
+}
+
+#[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     for page in pages() {
         for link in fs::read_to_string(&page)
@@ -475,7 +524,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
                     .to_lowercase()
                     .replace(' ', "-")
                     .replace(
-                        |letter: char| !letter.is_alphanumeric() && letter != '-',
+                        |letter: char| !letter.is_alphanumeric() && !matches!(letter, '-' | '_'),
                         "",
                     )
             };

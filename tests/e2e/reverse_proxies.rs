@@ -58,7 +58,7 @@ fn a_worker_waits_for_an_expired_certificate_to_be_renewed() {
 
 /// Runs the block in the docs, with another path that drops WebSockets. Returns its port.
 fn nginx(hub: &Lab, authority: &Authority) -> (Process, u16) {
-    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/networks.md");
+    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/lab.md");
     let block = blocks(&page, "nginx").concat();
     // nginx cannot be asked for any port, and says so if this one is taken in between.
     let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

@@ -165,6 +165,7 @@ fn the_loads_and_the_plan_of_the_guide_pass() {
             ("ws://127.0.0.1:8080", "$WS"),
             ("127.0.0.1:50051", "$GRPC"),
             ("/v1/chat", "/events?last=data:%20[DONE]%0A%0A"),
+            ("/feed", "/events?count=10"),
             ("shop.proto", "$PROTO/shop.proto"),
             ("200ms", "1m"),
             ("\\\n", ""),
