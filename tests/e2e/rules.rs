@@ -95,12 +95,34 @@ fn a_quarantined_failure_is_reported_everywhere_and_fails_nothing() {
 }
 
 #[test]
-fn a_quarantined_case_does_not_explain_a_crash_behind_a_shell() {
+fn a_quarantined_case_explains_only_the_exit_code_of_failed_tests() {
     let lab = Lab::without_hub();
-    lab.shell_suite("echo a", &format!("{TWO_CASES}; exit 139"), "");
+    let script = format!("{TWO_CASES}; exit $1");
+    lab.shell_suite("echo 1; echo 99; echo 139", &script, "");
     lab.run("run plan.toml --quarantine *::bad --out out")
-        .exits(1);
-    lab.assert_outcomes("passed a::good\nquarantined a::bad\nfailed a");
+        .exits(1)
+        .says("code 99, which may have another cause");
+    assert_eq!(lab.tally("outcome"), "2 failed, 3 passed, 3 quarantined");
+    assert_eq!(lab.test("139")["outcome"], "failed");
+}
+
+#[test]
+fn a_quarantined_test_does_not_hide_the_leak_of_another_in_its_batch() {
+    let lab = Lab::without_hub();
+    let script = "echo 1..$#; code=0
+        for id; do
+            [ $id != 2 ] || { printf 'not '; code=1; }
+            [ ! -e leak$id ] || code=1
+            echo ok - $id
+        done; exit $code";
+    lab.write("check.sh", script);
+    let plan = "[tests]\nlist = 'seq 8'\nrun = 'sh check.sh {ids}'\nquarantine = ['2']";
+    lab.write("plan.toml", plan);
+    lab.run("run plan.toml --slots 1 --out out").exits(0);
+    assert_eq!(lab.tally("outcome"), "7 passed, 1 quarantined");
+    lab.write("leak1", "");
+    lab.run("run plan.toml --slots 1 --out out").exits(1);
+    assert_eq!(lab.test("1")["outcome"], "failed");
 }
 
 #[test]

@@ -152,6 +152,10 @@ fn a_quarantine_does_not_hide_the_error_of_a_reporter() {
     let line = line.replace("--reporters", "--testResultsProcessor");
     lab.try_suite(&[("gate.js", processor)], &line, 1)
         .says("its results processor");
+    for (change, code) in [("", 0), ("success: false", 1)] {
+        let copier = format!("module.exports = (results) => ({{ ...results, {change} }})");
+        lab.try_suite(&[("gate.js", &copier)], &line, code);
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod report;
 mod runner;
 mod tap;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{MAIN_SEPARATOR, Path};
 use std::sync::Arc;
 
@@ -68,9 +68,9 @@ impl Framework for Generic {
 
     async fn list(&self, setting: Arc<Setting>) -> Result<Listing, Fault> {
         let framework = &setting.tests.framework;
-        let (ids, spellings): (Vec<_>, _) = match &framework.list {
-            Some(list) => ids_of(list, &setting.slot(0)).await?.into_iter().unzip(),
-            None => (vec![framework.command.to_string()], vec![String::new()]),
+        let (ids, spellings) = match &framework.list {
+            Some(list) => ids_of(list, &setting.slot(0)).await?,
+            None => (vec![framework.command.to_string()], HashMap::new()),
         };
         let listed = ids.iter().map(|id| ListedTest {
             // Tests that can share a process are cheaper together, as those of one file are.
@@ -92,8 +92,8 @@ impl Framework for Generic {
     }
 }
 
-/// Each id, and how the command has spelt it.
-async fn ids_of(list: &Words, slot: &Slot) -> Result<Vec<(String, String)>, Fault> {
+/// The ids, and how the command has spelt those that it spells otherwise.
+async fn ids_of(list: &Words, slot: &Slot) -> Result<(Vec<String>, HashMap<Key, String>), Fault> {
     let base = &slot.place.base;
     let text = ask("`list`", &base.with(list.iter())).await?;
     check_count(text.lines().filter(|line| !line.is_empty()).count())?;
@@ -111,11 +111,13 @@ async fn ids_of(list: &Words, slot: &Slot) -> Result<Vec<(String, String)>, Faul
             false => id.to_owned(),
         }
     };
-    let mut seen = HashSet::new();
-    Ok(ids
-        .filter(|id| !id.is_empty() && seen.insert(*id))
-        .map(|id| (portable(id), id.to_owned()))
-        .collect())
+    let (mut seen, mut all, mut spellings) = (HashSet::new(), Vec::new(), HashMap::new());
+    for spelling in ids.filter(|id| !id.is_empty() && seen.insert(*id)) {
+        let id = portable(spelling);
+        spellings.extend((id != spelling).then(|| (all.len(), spelling.to_owned())));
+        all.push(id);
+    }
+    Ok((all, spellings))
 }
 
 /// The suite on one agent.
@@ -123,14 +125,18 @@ struct Shared {
     setting: Arc<Setting>,
     /// The ids of the tests, indexed by their keys.
     ids: Vec<String>,
-    /// What the command calls them. A path has backslashes on Windows.
-    spellings: Vec<String>,
+    /// What the command calls them, where that differs. A path has backslashes on Windows.
+    spellings: HashMap<Key, String>,
 }
 
 impl Shared {
+    fn spelling(&self, key: Key) -> &String {
+        self.spellings.get(&key).unwrap_or(&self.ids[key])
+    }
+
     /// Fills in `{id}`, `{ids}` and `{report}`. An id stays text, also where a shell reads the word.
     fn fill(&self, command: &Words, keys: &[Key], report: &str) -> Result<Vec<String>, Refusal> {
-        let ids = Vec::from_iter(keys.iter().map(|&key| self.spellings[key].as_str()));
+        let ids = Vec::from_iter(keys.iter().map(|&key| self.spelling(key).as_str()));
         shell::fill(
             command,
             &[("{id}", &ids), ("{ids}", &ids), ("{report}", &[report])],

@@ -17,6 +17,8 @@ use crate::results::Results;
 
 /// What a shell exits with when a signal has ended its program.
 const CODES_OF_SIGNALS: std::ops::Range<i32> = 129..160;
+/// What frameworks exit with for failed tests, unless they count those. 42 is Catch2's.
+const CODES_OF_FAILURES: [i32; 2] = [1, 42];
 
 pub(super) struct GenericRunner {
     pub shared: Arc<Shared>,
@@ -32,8 +34,9 @@ struct ProcessResult {
 
 #[derive(Default)]
 struct Batch {
-    /// The tests that are not among these must be run alone.
     results: Vec<(Key, Vec<Case>)>,
+    /// Whether the tests without a result are to run together once more, and not alone.
+    is_to_repeat: bool,
     /// A failure of the process that none of the results accounts for.
     unexplained: Option<Case>,
 }
@@ -51,17 +54,20 @@ impl GenericRunner {
     async fn run_some(&self, keys: &[Key], results: &mut Results) {
         let (mut rest, mut together) = (keys.to_vec(), None);
         keys.iter().for_each(|&key| results.began(key));
-        if keys.len() > 1 {
+        while rest.len() > 1 && !results.is_halted() {
             results.new_process();
             let began = Instant::now();
-            results.execute(keys);
-            let batch = self.run_batch(keys).await;
-            let time = began.elapsed() / keys.len() as u32;
+            results.execute(&rest);
+            let batch = self.run_batch(&rest).await;
+            let time = began.elapsed() / rest.len() as u32;
             for (key, cases) in batch.results {
                 rest.retain(|&other| other != key);
                 results.give(key, time, cases);
             }
             together = batch.unexplained;
+            if !batch.is_to_repeat {
+                break;
+            }
         }
         for (place, &key) in rest.iter().enumerate() {
             if results.is_halted() {
@@ -159,15 +165,11 @@ impl GenericRunner {
         reported.into_iter().map(name).collect()
     }
 
-    /// Whether failed cases account for an exit code. Those that may be forgiven must not hide a crash.
-    fn explain(&self, cases: &[Case], code: i32) -> bool {
-        let failures = cases
-            .iter()
-            .filter(|case| case.outcome.is_failure())
-            .count();
-        // Perl exits with its count of failures.
-        let is_crash = CODES_OF_SIGNALS.contains(&code) && usize::try_from(code) != Ok(failures);
-        failures > 0 && !(is_crash && self.shared.setting.tests.may_forgive())
+    /// Whether a failure among the cases of `id` counts, whatever a quarantine or a retry does.
+    fn has_final_failure(&self, id: &str, cases: &[Case]) -> bool {
+        let tests = &self.shared.setting.tests;
+        let counts = |case: &Case| !tests.excuses(case.id.as_deref().unwrap_or(id));
+        tests.retries_of(id) == 0 && failures(cases).any(counts)
     }
 
     async fn run_alone(&self, key: Key) -> Vec<Case> {
@@ -177,6 +179,7 @@ impl GenericRunner {
             return vec![cases::by_exit_code(finished, self.slot.limit)];
         };
         let mut cases = self.name_cases(id, reported, &finished);
+        let failed = failures(&cases).count();
         let trouble = match (whole, &finished.exit) {
             (Err(why), Some(exit @ Exit::Code(_))) => Case {
                 output: finished.output.clone() + &finished.aside,
@@ -188,8 +191,23 @@ impl GenericRunner {
             (Ok(()), Some(Exit::Code(0))) if cases.is_empty() => {
                 Case::new(Outcome::NotExecuted, "its report has no test")
             }
-            (Ok(()), Some(Exit::Code(code))) if *code == 0 || self.explain(&cases, *code) => {
-                return cases;
+            (Ok(()), Some(Exit::Code(0))) => return cases,
+            (Ok(()), Some(Exit::Code(code))) if failed > 0 => {
+                // The only case of a process is the test itself, so what forgives one forgives both.
+                let is_whole = cases.iter().all(|case| case.id.is_none());
+                if is_whole
+                    || self.has_final_failure(id, &cases)
+                    || is_code_of_failures(*code, failed)
+                {
+                    return cases;
+                }
+                let why = format!(
+                    "it exited with code {code}, which may have another cause than its failed cases; if it has none, make the command exit with 1"
+                );
+                Case {
+                    output: finished.output.clone() + &finished.aside,
+                    ..Case::new(Outcome::Failed, why)
+                }
             }
             _ => cases::by_exit_code(finished, self.slot.limit),
         };
@@ -209,7 +227,7 @@ impl GenericRunner {
         {
             return Batch {
                 results: vec![(key, vec![cases::unfinished(finished, self.slot.limit)])],
-                unexplained: None,
+                ..Batch::default()
             };
         }
         let mut owned: Vec<Vec<Reported>> = ids.iter().map(|_| Vec::new()).collect();
@@ -223,7 +241,7 @@ impl GenericRunner {
         for one in reported {
             failed |= one.case.outcome.is_failure();
             let is_called = |key: Key, name| {
-                [&self.shared.ids[key], &self.shared.spellings[key]].contains(&name)
+                [&self.shared.ids[key], self.shared.spelling(key)].contains(&name)
             };
             match one
                 .names
@@ -253,6 +271,18 @@ impl GenericRunner {
                 .results
                 .extend(found.map(|((&key, id), own)| (key, self.name_cases(id, own, &finished))));
         }
+        let is_final =
+            |(key, cases): &(Key, Vec<Case>)| self.has_final_failure(&self.shared.ids[*key], cases);
+        // Failures that may be forgiven must not hide what else the exit code stands for.
+        if let Some(Exit::Code(code)) = finished.exit
+            && code != 0
+            && !batch.results.iter().any(is_final)
+        {
+            let all = batch.results.iter().flat_map(|(_, cases)| failures(cases));
+            let is_usual = is_code_of_failures(code, all.count());
+            (batch.results).retain(|(_, cases)| is_usual && Case::worst(cases).is_failure());
+            batch.is_to_repeat = !batch.results.is_empty();
+        }
         batch.unexplained = (failed && batch.results.is_empty()).then(|| Case {
             id: Some(batch_id(ids[0], ids[ids.len() - 1])),
             output: finished.output + &finished.aside,
@@ -263,4 +293,16 @@ impl GenericRunner {
         });
         batch
     }
+}
+
+fn failures(cases: &[Case]) -> impl Iterator<Item = &Case> {
+    cases.iter().filter(|case| case.outcome.is_failure())
+}
+
+/// Whether the code says only that so many tests have failed. Another may be that of a crash, a leak or a gate.
+fn is_code_of_failures(code: i32, failures: usize) -> bool {
+    // Perl, mocha and others exit with their count of failures, up to 254 or 255.
+    CODES_OF_FAILURES.contains(&code)
+        || usize::try_from(code)
+            .is_ok_and(|code| code == failures || (254..=failures.min(255)).contains(&code))
 }

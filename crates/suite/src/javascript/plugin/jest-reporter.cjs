@@ -44,18 +44,21 @@ module.exports = class Reporter {
     if (!settings.is_controller) return;
     const { numFailedTests, numRuntimeErrorTestSuites, numTotalTestSuites, openHandles, snapshot } = results;
     const hasFailures = numFailedTests + numRuntimeErrorTestSuites > 0;
-    if (numTotalTestSuites > 0) link.say({ expected: hasFailures ? Number(asked.globalConfig.testFailureExitCode) : 0 });
+    const { testFailureExitCode, testResultsProcessor } = asked.globalConfig;
+    // A processor that is told of a success can say that it disagrees, also in a copy of the results.
+    const feignsSuccess = hasFailures && Boolean(testResultsProcessor) && link.isForgiven();
+    if (numTotalTestSuites > 0) link.say({ expected: hasFailures && !feignsSuccess ? Number(testFailureExitCode) : 0 });
     // jest sets this once more. A later verdict is that of a `testResultsProcessor`.
     let [success, verdicts] = [results.success, 0];
     const set = (/** @type {boolean} */ value) => {
       if (++verdicts > 1 && !value && settings.retries > 0) fail("its results processor says so");
       success = value;
     };
-    Object.defineProperty(results, "success", { get: () => success, set });
+    Object.defineProperty(results, "success", { get: () => success || (feignsSuccess && verdicts < 2), set });
     // The coverage is worked out, and the verdict given, only after this.
     process.on("exit", () => {
       if (settings.coverage && results.coverageMap) link.writeLcov(results.coverageMap);
-      if (!results.success && snapshot.failure && snapshot.unchecked + snapshot.filesRemoved > 0) fail("snapshots are obsolete");
+      if (!success && snapshot.failure && snapshot.unchecked + snapshot.filesRemoved > 0) fail("snapshots are obsolete");
       // jest replaces this list once its global teardown has succeeded.
       if (hasFailures && results.openHandles === openHandles) fail("its global teardown has failed");
     });

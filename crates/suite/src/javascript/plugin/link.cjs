@@ -187,6 +187,7 @@ module.exports = {
   idOf: (/** @type {string} */ file) => slashed(path.relative(invocation.folder, file)),
   invocation,
   isChosen: (/** @type {string} */ id) => cases.isChosen(settings.filters, id),
+  isForgiven: () => isForgiven,
   isWanted: (/** @type {string} */ test, /** @type {string} */ id) => cases.isSelected(settings.only, test, id),
   keep,
   lead,
