@@ -24,9 +24,13 @@ pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> 
     let (arguments, mut base) = (Arguments::of(&place.command(tests)), place.base.clone());
     let Compiled {
         mut built,
+        builder,
         has_doctests,
-        ..
     } = compile(&arguments, tests, place).await?;
+    if !built.binaries.is_empty() {
+        let commands = commands_of(&build_command(&builder, &arguments)).await;
+        configuration::add_runners(&mut built.binaries, &commands);
+    }
     if arguments.targets.is_empty() && has_doctests {
         base.set("CARGO_TERM_COLOR", "never");
         match read(&base.with(arguments.doctests()).with(["--list"]), UNLIMITED).await {
@@ -69,15 +73,9 @@ pub(super) async fn compile(
         if tests.coverage {
             instrument(&mut builder, &mut built, place).await?;
         }
-        let build = builder
-            .with(arguments.test())
-            .with(&arguments.packages)
-            .with(&arguments.targets);
-        let (finished, json) = read(
-            &build.with(["--no-run", "--message-format=json-render-diagnostics"]),
-            UNLIMITED,
-        )
-        .await;
+        let build =
+            build_command(&builder, arguments).with(["--message-format=json-render-diagnostics"]);
+        let (finished, json) = read(&build, UNLIMITED).await;
         if !finished.is_success() {
             return Ok(Compiled {
                 built: fail(built, WHOLE_BUILDS[0], finished)?,
@@ -87,7 +85,6 @@ pub(super) async fn compile(
         }
         let messages: Vec<_> = Message::parse_stream(json.as_bytes()).collect::<Result<_, _>>()?;
         gather(&mut built, &messages, &metadata.packages, base).await?;
-        configuration::add_runners(&mut built.binaries, &commands_of(&build).await);
         built.has_fixed_paths = tests.common.is_none() && has_fixed_paths(&built, &place.root)?;
     }
     let mut targets = metadata
@@ -101,13 +98,17 @@ pub(super) async fn compile(
     })
 }
 
+fn build_command(builder: &Program, arguments: &Arguments) -> Program {
+    (builder.with(arguments.test()))
+        .with(&arguments.packages)
+        .with(&arguments.targets)
+        .with(["--no-run"])
+}
+
 /// What cargo would run, which it only shows to people.
 async fn commands_of(build: &Program) -> String {
-    let (mut lines, mut commands, mut show) = (
-        Lines::default(),
-        String::new(),
-        build.with(["--no-run", "--verbose"]),
-    );
+    let (mut lines, mut commands, mut show) =
+        (Lines::default(), String::new(), build.with(["--verbose"]));
     show.set("CARGO_TERM_COLOR", "never");
     let keep = |bytes: &[u8]| {
         lines.push(bytes, |line| {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use testrig_os::files::symlink;
 use testrig_os::guard::Program;
 use testrig_plan::{Tests, Words};
+use tokio::task::JoinSet;
 
 use super::options::Options;
 use crate::framework::{Setting, Slot};
@@ -48,34 +49,27 @@ pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> 
     ];
     let test = Words::new(test.concat()).map_err(|invalid| Fault::new(invalid.sentence()))?;
     let arguments = Arguments::of(&test);
+    // nextest first asks rustc and cargo about the project, and then waits for the lock on the build.
+    let mut early = JoinSet::new();
+    if !tests.coverage {
+        early.spawn(describe(
+            &options,
+            &arguments,
+            &place.base,
+            &place.base,
+            &settings,
+        ));
+    }
     let Compiled {
         mut built, builder, ..
     } = cargo::compile(&arguments, tests, &place).await?;
     if built.has_errors() {
         return Ok(built);
     }
-    let list = (builder.with(&options.line.program))
-        .with(["list", "--list-type=binaries-only", "--message-format=json"])
-        .with(&options.building)
-        .with(&options.general)
-        .with(
-            options
-                .config_file
-                .iter()
-                .map(|file| format!("--config-file={file}")),
-        );
-    let binaries = ask("cargo nextest list", &list).await?;
-    let facts = serde_json::from_str::<Value>(&binaries)?["rust-build-meta"].take();
-    let platform = facts["target-platforms"][0]["triple"].as_str();
-    let is_network_flag =
-        |word: &&String| ["--frozen", "--locked", "--offline"].contains(&word.as_str());
-    let describe = (place.base.with(&arguments.cargo))
-        .with(["metadata", "--format-version=1", "--all-features"])
-        .with(platform.map(|triple| format!("--filter-platform={triple}")))
-        .with(options.building.iter().filter(is_network_flag))
-        .with(&arguments.manifest)
-        .with(settings);
-    let cargo = ask("cargo metadata", &describe).await?;
+    let (binaries, facts, cargo) = match early.join_next().await {
+        Some(Ok(Ok(described))) => described,
+        _ => describe(&options, &arguments, &builder, &place.base, &settings).await?,
+    };
     let path = |value: &Value| value.as_str().map(PathBuf::from);
     // `--target-dir` is unknown to `cargo metadata`.
     built.target = path(&facts["target-directory"]).unwrap_or(built.target);
@@ -87,6 +81,36 @@ pub(super) async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> 
         binaries,
     });
     Ok(built)
+}
+
+/// nextest's list of the binaries, the facts of the build in that, and cargo's metadata.
+fn describe(
+    options: &Options,
+    arguments: &Arguments,
+    builder: &Program,
+    base: &Program,
+    settings: &[String],
+) -> impl Future<Output = Result<(String, Value, String), Fault>> + use<> {
+    let config_file = options.config_file.iter();
+    let list = (builder.with(&options.line.program))
+        .with(["list", "--list-type=binaries-only", "--message-format=json"])
+        .with(&options.building)
+        .with(&options.general)
+        .with(config_file.map(|file| format!("--config-file={file}")));
+    let is_network_flag =
+        |word: &&String| ["--frozen", "--locked", "--offline"].contains(&word.as_str());
+    let metadata = (base.with(&arguments.cargo))
+        .with(["metadata", "--format-version=1", "--all-features"])
+        .with(options.building.iter().filter(is_network_flag))
+        .with(&arguments.manifest)
+        .with(settings);
+    async move {
+        let binaries = ask("cargo nextest list", &list).await?;
+        let facts = serde_json::from_str::<Value>(&binaries)?["rust-build-meta"].take();
+        let platform = facts["target-platforms"][0]["triple"].as_str();
+        let metadata = metadata.with(platform.map(|triple| format!("--filter-platform={triple}")));
+        Ok((binaries, facts, ask("cargo metadata", &metadata).await?))
+    }
 }
 
 /// How nextest is started on this agent.
@@ -105,7 +129,11 @@ impl Reuse {
             return Ok(Self::default());
         };
         let mut reuse = Self {
-            program: find_nextest(options, &place.base).await?,
+            program: match built.files {
+                // It has just described the build on this machine.
+                None => options.line.program.clone(),
+                Some(_) => find_nextest(options, &place.base).await?,
+            },
             flags: Vec::new(),
             workspace: built.locate(&metadata.workspace, place),
         };
