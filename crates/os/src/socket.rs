@@ -1,11 +1,26 @@
 //! A socket's options, local sockets, and reads and writes for the hot path of a load.
 
 use std::io;
+use std::task::{Context, Poll, ready};
 
 use tokio::net::{TcpSocket, TcpStream};
 
-pub use crate::platform::socket::{poll_read, poll_write, try_read};
+pub use crate::platform::socket::{poll_write, try_read};
 pub use crate::platform::{connect, connect_local};
+
+#[inline]
+pub fn poll_read(
+    socket: &TcpStream,
+    context: &mut Context<'_>,
+    buffer: &mut [u8],
+) -> Poll<io::Result<usize>> {
+    loop {
+        ready!(socket.poll_read_ready(context))?;
+        if let Some(read) = try_read(socket, buffer) {
+            return Poll::Ready(read);
+        }
+    }
+}
 
 /// Lets a listener take its port at once after a restart. Windows allows that anyway, and the
 /// option would let a second program take the port while the first still listens.

@@ -5,7 +5,7 @@
 
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use rustix::io::Errno;
@@ -42,20 +42,6 @@ pub fn poll_write(
     match send(&*socket, bytes, SendFlags::NOSIGNAL) {
         Err(Errno::AGAIN) => Pin::new(socket).poll_write(context, bytes),
         sent => Poll::Ready(sent.map_err(io::Error::from)),
-    }
-}
-
-#[inline]
-pub fn poll_read(
-    socket: &TcpStream,
-    context: &mut Context<'_>,
-    buffer: &mut [u8],
-) -> Poll<io::Result<usize>> {
-    loop {
-        ready!(socket.poll_read_ready(context))?;
-        if let Some(read) = try_read(socket, buffer) {
-            return Poll::Ready(read);
-        }
     }
 }
 

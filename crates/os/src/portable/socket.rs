@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
@@ -31,20 +31,6 @@ pub fn poll_write(
     bytes: &[u8],
 ) -> Poll<io::Result<usize>> {
     Pin::new(socket).poll_write(context, bytes)
-}
-
-#[inline]
-pub fn poll_read(
-    socket: &TcpStream,
-    context: &mut Context<'_>,
-    buffer: &mut [u8],
-) -> Poll<io::Result<usize>> {
-    loop {
-        ready!(socket.poll_read_ready(context))?;
-        if let Some(read) = try_read(socket, buffer) {
-            return Poll::Ready(read);
-        }
-    }
 }
 
 /// `None` if nothing has come.
