@@ -10,6 +10,9 @@ use testrig_bench::Owned;
 use crate::rig::{Rig, until};
 use crate::target::Target;
 
+const KINDS: u32 = 7;
+const SCRIPT: u32 = 5;
+const STREAMS: u32 = 6;
 const REQUESTS: u64 = 300;
 const TESTS: usize = 90;
 
@@ -27,23 +30,36 @@ impl Run {
     /// Submits a run, and returns once the hub has it.
     pub fn start(number: u32, rig: &Rig, target: &Target) -> Result<Self> {
         let folder = rig.home().join(format!("run-{number}"));
-        let is_faulty = number % 5 > 1 && number.is_multiple_of(3);
+        let is_faulty = number % KINDS > 1 && number.is_multiple_of(3);
         let trace = folder.join("trace").display().to_string();
         let load = |extent: &str| {
             format!(
                 "[load]\nusers = 6\n{extent}\n[[load.scenario]]\nstep = [{{ request = 'GET /{number}' }}]"
             )
         };
-        let work = match number % 5 {
+        let answer = if is_faulty { "no" } else { "ok" };
+        let work = match number % KINDS {
             0 => load("duration = '3s'"),
             1 => load(&format!("iterations = {REQUESTS}")),
             2 => format!("[tests]\nlist = ['seq', '{TESTS}']\nrun = ['sh', '-c', 'sleep 0.1; echo $0 >> {trace}; [ $0 != {} ]', '{{id}}']", if is_faulty { 45 } else { 0 }),
             3 => format!("[replay]\nscript = 'script.xml'\nnumthreads = 6\nnumiterations = {}", REQUESTS / 6),
+            STREAMS => format!(
+                "[load]\nusers = 6\niterations = {}\n[[load.scenario]]\nstep = [
+                    {{ request = 'GET /{number}?events' }},
+                    {{ request = 'WS /socket', body = '/{number}', expect = {{ body = '{answer}' }} }}]",
+                REQUESTS / 2
+            ),
             _ => "[model]\nfile = 'model.json'\ncommand = ['sh', 'executor.sh']\ngenerator = 'random(edge_coverage(100) and length(150))'\nshrink_walks = 2".to_owned(),
         };
         let script = format!(
-            r#"<script version="1"><case uuid="1"><request method="GET" path="/{number}"/><response status="200"><body>{}</body></response></case></script>"#,
-            if is_faulty { "no" } else { "ok" }
+            r#"<script version="1"><case uuid="1"><request method="GET" path="/{number}"/><response status="200"><body>{answer}</body></response></case></script>"#
+        );
+        let k6 = format!(
+            "import http from 'k6/http';
+            import {{ check }} from 'k6';
+            export const options = {{ vus: 6, iterations: {REQUESTS}, thresholds: {{ checks: ['rate==1'] }} }};
+            export default () => check(http.get('{}/{number}'), {{ answer: (r) => r.body === '{answer}' }});",
+            target.url
         );
         let executor = format!(
             r#"while read -r step; do sleep 0.04; echo "$step" >> {trace}; case $step in *e_back*) is={};; *) is=pass;; esac; echo "{{\"status\": \"$is\"}}"; done"#,
@@ -53,12 +69,17 @@ impl Run {
         for (name, text) in [
             ("plan.toml", format!("target = '{}'\n{work}", target.url)),
             ("script.xml", script),
+            ("script.js", k6),
             ("model.json", MODEL.to_owned()),
             ("executor.sh", executor),
         ] {
             fs::write(folder.join("project").join(name), text)?;
         }
-        let words = format!("run run-{number}/project/plan.toml --out run-{number}/out");
+        let file = match number % KINDS {
+            SCRIPT => "script.js",
+            _ => "plan.toml",
+        };
+        let words = format!("run run-{number}/project/{file} --out run-{number}/out");
         let mut command = Owned(rig.command(&words, &format!("run-{number}/log"))?.spawn()?);
         until("the run to be submitted", || {
             let is_submitted = fs::read_to_string(folder.join("log"))?.contains("was submitted");
@@ -146,6 +167,11 @@ impl Run {
             ),
         }
         fs::remove_dir_all(folder)?;
+        let kind = match self.number % KINDS {
+            SCRIPT => "script",
+            STREAMS => "streams",
+            _ => kind,
+        };
         Ok(format!("{kind} {verdict}"))
     }
 }

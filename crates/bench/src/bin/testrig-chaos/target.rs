@@ -1,4 +1,4 @@
-//! A server that counts what it is sent, by path.
+//! A server that counts what it is sent, by path: requests, event streams and the messages of WebSockets.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Write};
@@ -7,7 +7,14 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use anyhow::{Result, anyhow};
+use tokio_tungstenite::tungstenite::{self, Message};
+
 const DELAY: Duration = Duration::from_millis(40);
+const SOCKET: &[u8; 11] = b"GET /socket";
+const PLAIN: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
+const EVENTS: &[u8] =
+    b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: 18\r\n\r\ndata: a\n\ndata: b\n\n";
 
 #[derive(Clone)]
 pub struct Target {
@@ -32,21 +39,49 @@ impl Target {
         Ok(target)
     }
 
-    fn serve(&self, mut socket: &TcpStream) -> io::Result<()> {
+    fn serve(&self, socket: &TcpStream) -> Result<()> {
+        let mut start = [0; SOCKET.len()];
+        socket.peek(&mut start)?;
+        match &start {
+            SOCKET => self.answer_messages(socket),
+            _ => self.answer_requests(socket),
+        }
+    }
+
+    fn answer_requests(&self, mut socket: &TcpStream) -> Result<()> {
+        let mut answer = PLAIN;
         for line in BufReader::new(socket).lines() {
             match line?.split(' ').collect::<Vec<_>>()[..] {
                 ["GET", path, _] => {
-                    let mut counts = self.counts.lock().expect("no holder panics");
-                    *counts.entry(path.to_owned()).or_default() += 1;
+                    let stream = path.strip_suffix("?events");
+                    answer = if stream.is_some() { EVENTS } else { PLAIN };
+                    self.count(stream.unwrap_or(path));
                 }
                 [""] => {
                     thread::sleep(DELAY);
-                    socket.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")?;
+                    socket.write_all(answer)?;
                 }
                 _ => {}
             }
         }
         Ok(())
+    }
+
+    /// Each message is a path.
+    fn answer_messages(&self, socket: &TcpStream) -> Result<()> {
+        let mut socket = tungstenite::accept(socket).map_err(|error| anyhow!("{error}"))?;
+        loop {
+            if let Message::Text(path) = socket.read()? {
+                self.count(&path);
+                thread::sleep(DELAY);
+                socket.send(Message::text("ok"))?;
+            }
+        }
+    }
+
+    fn count(&self, path: &str) {
+        let mut counts = self.counts.lock().expect("no holder panics");
+        *counts.entry(path.to_owned()).or_default() += 1;
     }
 
     pub fn seen(&self, path: &str) -> u64 {
