@@ -98,7 +98,7 @@ fn add_hub(all: &Registry, rig: &Snapshot, hub: &HubState) -> Result<()> {
     add(
         all,
         "webhooks_total",
-        "Runs that the webhook was to hear of.",
+        "Webhook posts that were delivered or given up.",
         ["outcome"],
         deliveries.collect(),
     )
@@ -137,7 +137,7 @@ fn add_agents(all: &Registry, rig: &Snapshot) -> Result<()> {
     add(
         all,
         "agent_cpu_ratio",
-        "The share of its machine's cores in use.",
+        "The share of the agent's cores that is in use.",
         ["agent"],
         sampled()
             .map(|(name, agent)| (name, f64::from(agent.cpu_percent) / 100.0))
@@ -146,7 +146,7 @@ fn add_agents(all: &Registry, rig: &Snapshot) -> Result<()> {
     add(
         all,
         "agent_memory_bytes",
-        "Its machine's memory in use.",
+        "The memory in use on the agent's machine.",
         ["agent"],
         sampled()
             .map(|(name, agent)| (name, agent.memory_bytes as f64))
@@ -155,7 +155,7 @@ fn add_agents(all: &Registry, rig: &Snapshot) -> Result<()> {
     add(
         all,
         "agent_users",
-        "The users that it makes.",
+        "The users that the agent is running.",
         ["agent"],
         sampled()
             .map(|(name, agent)| (name, agent.users.into()))
@@ -196,7 +196,7 @@ fn add_runs(all: &Registry, runs: &[&RunView]) -> Result<()> {
     add(
         all,
         "load_latency_seconds",
-        "Of all requests of the run so far.",
+        "The latency of all the run's requests so far.",
         ["run", "name", "statistic"],
         split(|run| {
             Some(

@@ -1,6 +1,8 @@
 //! The tables of keys. They drive what the keys do, the footer and the help.
 
 mod general;
+#[cfg(test)]
+mod page;
 mod prompts;
 
 use crossterm::event::KeyCode::{
