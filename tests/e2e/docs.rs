@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::harness::{Lab, Process, Reply, Signal, Site, blocks, execute, postgres, sqlite};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-/// Lines that install, build or deploy. `docs/install.md` says what is done about those.
+/// Lines that install, build or deploy. `packaging/check` validates the files that they use.
 const OTHER_PROGRAMS: [&str; 11] = [
     "cargo",
     "apt-get",

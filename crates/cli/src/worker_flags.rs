@@ -25,7 +25,7 @@ pub struct WorkerArgs {
     /// How many threads make load [default: one for each core]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_THREADS))]
     pub threads: Option<usize>,
-    /// How many tests it runs at once [default: one for each core]
+    /// How many tests it runs at once [default: one for each core, within a container's limit]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_SLOTS)))]
     pub slots: Option<u32>,
     /// Report this machine's counters, and never take work or files

@@ -130,6 +130,7 @@ impl Setting {
                 .cloned()
                 .unwrap_or_default(),
             requests: self.end_requests.subscribe(),
+            guards: Default::default(),
         };
         let (mut place, number) = (self.place.clone(), self.position.first_slot + number);
         place.base.set("TESTRIG_SLOT", number.to_string());
@@ -364,6 +365,29 @@ pub async fn build(tests: &Tests, place: &Place) -> Result<Built, Fault> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_manual_lists_the_variables_that_travel() {
+        let mut rows = Vec::<(String, &[&str])>::new();
+        for framework in FRAMEWORKS {
+            let (name, variables) = (framework.name(), framework.variables());
+            match rows.iter_mut().find(|row| row.1 == variables) {
+                Some((names, _)) => *names += &format!(", {name}"),
+                None if variables.is_empty() => {}
+                None => rows.push((name.to_owned(), variables)),
+            }
+        }
+        rows.sort();
+        let row = |(names, all): (_, &[&str])| format!("| {names} | `{}` |", all.join("`, `"));
+        let rows = Vec::from_iter(rows.into_iter().map(row));
+        let page = include_str!("../../../docs/frameworks.md").lines();
+        let table = page.skip_while(|line| *line != "| adapter | variables |");
+        assert!(
+            table.skip(2).eq(&rows),
+            "docs/frameworks.md must end with these rows:\n{}",
+            rows.join("\n")
+        );
+    }
 
     #[test]
     fn the_schema_of_plans_names_every_adapter() {

@@ -67,7 +67,7 @@ pub struct Args {
     mbt_allow: Vec<IpAddr>,
     #[command(flatten)]
     retention: RetentionArgs,
-    /// Post JSON here when a run ends. $TESTRIG_WEBHOOK_AUTH is its Authorization header [default: $TESTRIG_WEBHOOK]
+    /// Post JSON here when a run ends, and try again after no answer, 408, 429 or 5xx. $TESTRIG_WEBHOOK_AUTH is its Authorization header [default: $TESTRIG_WEBHOOK]
     #[arg(long, value_name = "URL")]
     webhook: Option<WebhookUrl>,
     /// Post only for these verdicts, with commas between
