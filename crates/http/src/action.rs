@@ -196,22 +196,29 @@ impl Action {
             .into_iter()
             .chain(&action.basic);
         if { parts }.all(ByteTemplate::is_constant)
-            && let Ok(request) = action.render(web, &Scope::new(Default::default(), 0))
+            && let Ok(request) =
+                action.render(web, &Scope::new(Default::default(), 0), Request::default())
         {
-            let message = request.to_message(web, &[]);
+            let message = request.to_message(web, &[], Vec::new());
             action.ready = Some((request, message));
         }
         action
     }
 
-    pub(crate) fn render(&self, web: &Web, scope: &Scope) -> Result<Request, RequestError> {
+    /// The buffers of the `spare` request are used again.
+    pub(crate) fn render(
+        &self,
+        web: &Web,
+        scope: &Scope,
+        spare: Request,
+    ) -> Result<Request, RequestError> {
         let unfilled = |why| (Cause::Unfilled, why);
-        let path = self.path.fill(scope).map_err(unfilled)?;
+        let path = self.path.fill(scope, spare.path.into()).map_err(unfilled)?;
         let mut path = String::from_utf8(path).expect("an escaped path is ASCII");
-        path.truncate(path.find('#').unwrap_or(path.len()));
-        let mut headers = self.headers.fill(scope).map_err(unfilled)?;
+        path.truncate((path.bytes().position(|byte| byte == b'#')).unwrap_or(path.len()));
+        let mut headers = self.headers.fill(scope, spare.headers).map_err(unfilled)?;
         if let Some(pair) = &self.basic {
-            let encoded = BASE64_STANDARD.encode(pair.fill(scope).map_err(unfilled)?);
+            let encoded = BASE64_STANDARD.encode(pair.fill(scope, Vec::new()).map_err(unfilled)?);
             headers.extend(format!("Authorization: Basic {encoded}\r\n").as_bytes());
         }
         let (server, path) = match self.is_link {
@@ -228,7 +235,10 @@ impl Action {
             method: self.step.method.clone(),
             path,
             headers,
-            body: self.body.fill_in_parts(scope).map_err(unfilled)?,
+            body: self
+                .body
+                .fill_body(scope, spare.body.small)
+                .map_err(unfilled)?,
             has_own_cookies: self.step.has_own_cookies,
         })
     }

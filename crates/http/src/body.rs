@@ -3,11 +3,10 @@
 use std::fmt;
 use std::task::{Context, Poll, ready};
 
-use h2::RecvStream;
 use testrig_protocol::Cause;
 
 use crate::codec::{Decoder, Part};
-use crate::multiplexed::{Broken, Multiplexed};
+use crate::multiplexed::{Broken, Exchange};
 use crate::stream::Stream;
 
 /// Which responses are handed over as soon as their head has come.
@@ -33,7 +32,7 @@ pub struct Body {
 
 enum Source {
     Serial(Stream, Decoder),
-    Multiplexed(RecvStream, Multiplexed),
+    Multiplexed(Exchange),
 }
 
 impl fmt::Debug for Body {
@@ -52,11 +51,11 @@ impl Body {
         })
     }
 
-    pub(crate) fn multiplexed(stream: RecvStream, connection: Multiplexed) -> Box<Self> {
-        let source = Source::Multiplexed(stream, connection);
+    pub(crate) fn multiplexed(exchange: Exchange, early: Vec<u8>) -> Box<Self> {
+        let source = Source::Multiplexed(exchange);
         Box::new(Self {
             source,
-            early: Vec::new(),
+            early,
             received: 0,
         })
     }
@@ -85,15 +84,16 @@ impl Body {
                 });
                 fed.map(|_| true).or(Err(Cause::Malformed))
             }),
-            Source::Multiplexed(stream, connection) => {
-                let data = ready!(stream.poll_data(context)).transpose();
-                self.received += connection.take_counts()[1];
-                let data = data.map_err(|error| Broken::from(error).cause())?;
-                Poll::Ready(Ok(data.is_some_and(|data| {
-                    bytes.extend_from_slice(&data);
-                    let _ = stream.flow_control().release_capacity(data.len());
-                    true
-                })))
+            Source::Multiplexed(exchange) => {
+                let before = bytes.len();
+                let polled = exchange.poll(context, |part| {
+                    if let Part::Body(part) = part {
+                        bytes.extend_from_slice(part);
+                    }
+                });
+                self.received += exchange.take_counts()[1];
+                let is_whole = ready!(polled).map_err(Broken::cause)?;
+                Poll::Ready(Ok(!is_whole || bytes.len() > before))
             }
         }
     }

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use testrig_plan::{Filter, Json, Part, Template, Term};
 
 use crate::escape::Escape;
+use crate::message::Content;
 use crate::values::{FillError, Scope};
 
 /// Bytes of this size or more are shared between requests, not copied into each.
@@ -107,40 +108,45 @@ impl ByteTemplate {
         }
     }
 
-    /// The template must hold no file.
-    pub fn fill(&self, scope: &Scope) -> Result<Vec<u8>, FillError> {
-        self.fill_around(scope, &mut Vec::new())
+    /// Fills it in over `buffer`. The template must hold no file.
+    #[inline]
+    pub fn fill(&self, scope: &Scope, mut buffer: Vec<u8>) -> Result<Vec<u8>, FillError> {
+        self.fill_around(scope, &mut Vec::new(), &mut buffer)?;
+        Ok(buffer)
     }
 
-    pub fn fill_in_parts(&self, scope: &Scope) -> Result<Vec<Bytes>, FillError> {
+    #[inline]
+    pub fn fill_body(&self, scope: &Scope, mut buffer: Vec<u8>) -> Result<Content, FillError> {
         let mut parts = Vec::new();
-        let last = self.fill_around(scope, &mut parts)?;
-        parts.extend((!last.is_empty()).then(|| last.into()));
-        Ok(parts)
+        self.fill_around(scope, &mut parts, &mut buffer)?;
+        Ok(Content::new(parts, buffer))
     }
 
-    /// Returns what follows the last large file. All before that goes to `parts`.
-    fn fill_around(&self, scope: &Scope, parts: &mut Vec<Bytes>) -> Result<Vec<u8>, FillError> {
-        let mut out = Vec::with_capacity(if self.0.is_empty() { 0 } else { 256 });
+    /// Leaves what follows the last large file in `out`. All before that goes to `parts`.
+    fn fill_around(
+        &self,
+        scope: &Scope,
+        parts: &mut Vec<Bytes>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), FillError> {
+        out.clear();
         for piece in &self.0 {
             match piece {
                 Piece::Bytes(bytes) => out.extend(bytes),
                 Piece::Shared(bytes) if bytes.len() < LARGE => out.extend(&**bytes),
-                Piece::Shared(bytes) => {
-                    parts.extend([std::mem::take(&mut out).into(), bytes.clone()])
-                }
+                Piece::Shared(bytes) => parts.extend([std::mem::take(out).into(), bytes.clone()]),
                 Piece::Placeholder(term, filter, escape) => {
-                    escape.write(&scope.filtered(term, *filter)?.text, &mut out)
+                    escape.write(&scope.filtered(term, *filter)?.text, out)
                 }
                 Piece::Json(term, filter) => match scope.filtered(term, *filter)? {
                     value if value.is_json || *filter == Filter::Raw => {
                         out.extend(value.text.as_bytes())
                     }
-                    value => serde_json::to_writer(&mut out, &value.text)
+                    value => serde_json::to_writer(&mut *out, &value.text)
                         .expect("memory can be written to"),
                 },
             }
         }
-        Ok(out)
+        Ok(())
     }
 }

@@ -9,10 +9,11 @@ use testrig_protocol::Cause;
 
 use crate::body::{Body, Streams};
 use crate::byte_template::LARGE;
-use crate::client::{Aside, Client, Transfer};
+use crate::client::{Aside, Client};
 use crate::events::Events;
-use crate::message::{Message, Request};
+use crate::message::{Content, Message, Request};
 use crate::reply::{Keep, KeepPolicy, Reply, header_lines};
+use crate::transfer::Transfer;
 use crate::{Exchange, Start, Web};
 
 const FOREVER: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -36,13 +37,13 @@ impl Outgoing {
             method: method.clone(),
             path,
             headers,
-            body: vec![body.into()],
+            body: Content::new(Vec::new(), body),
             has_own_cookies: true,
         };
         Self(Message {
             // A write that may have arrived is never sent again, not even a PUT.
             is_idempotent: method.is_safe(),
-            ..request.to_message(web, &[])
+            ..request.to_message(web, &[], Vec::new())
         })
     }
 
@@ -60,6 +61,7 @@ impl Outgoing {
         Self(Message {
             server: 0,
             start: head,
+            inline: if rest.is_empty() { body.len() } else { 0 },
             rest,
             is_head,
             is_idempotent,
@@ -84,6 +86,20 @@ impl Incoming {
     pub fn headers(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         let first = memchr::memchr(b'\n', &self.reply.head).unwrap_or(0);
         header_lines(&self.reply.head[first..]).map(|line| (line.name, line.value))
+    }
+
+    /// The names and values of the headers that are `wanted`, as text.
+    pub fn texts_of_headers(&self, wanted: &dyn Fn(&[u8]) -> bool) -> Vec<(String, String)> {
+        let (text, mut all) = (
+            |bytes: &[u8]| crate::text::of_header(bytes).into_owned(),
+            Vec::new(),
+        );
+        for (name, value) in self.headers() {
+            if wanted(name) {
+                all.push((text(name), text(value)));
+            }
+        }
+        all
     }
 
     pub fn sets_cookies(&self) -> bool {

@@ -12,11 +12,12 @@ use testrig_plan::StatusCheck;
 use testrig_protocol::Cause;
 use url::Position;
 
-use crate::client::{Client, Route, Transfer};
+use crate::client::{Client, Route};
 use crate::endpoint::TargetServer;
 use crate::message::Message;
 use crate::reply::{Keep, KeepPolicy};
 use crate::stream::Stream;
+use crate::transfer::Transfer;
 use crate::{Exchange, Incoming, Outgoing, Server, Start, Streams};
 
 /// The other end of a connection.

@@ -29,16 +29,17 @@ pub(crate) struct Answer<'a> {
 
 impl<'a> Answer<'a> {
     pub fn new(reply: &'a Reply, time: Duration, jar: Option<&'a Jar>) -> Self {
-        let (body, unescaped) = (
-            text::of_body(&reply.content_type(), &reply.body),
-            OnceCell::new(),
-        );
+        let plain = text::is_plain(&reply.body).then(|| str::from_utf8(&reply.body));
+        let body = match plain {
+            Some(Ok(body)) => body.into(),
+            _ => text::of_body(&reply.content_type(), &reply.body),
+        };
         Self {
             reply,
             body,
             time,
             jar,
-            unescaped,
+            unescaped: OnceCell::new(),
         }
     }
 
@@ -50,7 +51,11 @@ impl<'a> Answer<'a> {
     pub fn body_has(&self, wanted: &str) -> bool {
         static STRING: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*""#).expect("the pattern is valid"));
-        let has = |text: &str| memchr::memmem::find(text.as_bytes(), wanted.as_bytes()).is_some();
+        // The crate's search is quicker over a long text, but takes a while to set up.
+        let has = |text: &str| match text.len() < 1024 {
+            true => text.contains(wanted),
+            false => memchr::memmem::find(text.as_bytes(), wanted.as_bytes()).is_some(),
+        };
         let unescape = || match self.is_markup() {
             true => self
                 .body
@@ -64,11 +69,13 @@ impl<'a> Answer<'a> {
             }),
         };
         // A check for a tag is about the markup itself, as one that input is escaped is.
-        let is_plain = wanted
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b" _-.,:".contains(&byte));
+        let is_plain = || {
+            wanted
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b" _-.,:".contains(&byte))
+        };
         has(&self.body)
-            || !(is_plain || wanted.contains(['<', '>']) && self.is_markup())
+            || !(is_plain() || wanted.contains(['<', '>']) && self.is_markup())
                 && self
                     .unescaped
                     .get_or_init(unescape)
@@ -196,7 +203,7 @@ impl<'a> Answer<'a> {
         take: impl FnOnce(Vec<Value<'_>>) -> T,
     ) -> Result<T, String> {
         let found = self.find(&how.subject)?;
-        let mut values = found.iter().map(Value::borrowed).collect::<Vec<_>>();
+        let mut values: Vec<_>;
         if let Some(pattern) = &how.pattern {
             let has_entities = LazyCell::new(|| {
                 how.subject == Subject::Body
@@ -227,6 +234,8 @@ impl<'a> Answer<'a> {
                     usize::MAX
                 })
                 .collect();
+        } else {
+            values = found;
         }
         if let Some(decoding) = how.decode {
             for value in values.iter_mut().filter(|value| !value.is_json) {

@@ -2,10 +2,10 @@
 
 use std::future::poll_fn;
 use std::net::Ipv4Addr;
-use std::task::{Context, Poll, ready};
+use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use h2::Reason;
 use testrig_protocol::Cause;
 use tokio::time::timeout_at;
 
@@ -13,18 +13,18 @@ use crate::Web;
 use crate::body::Body;
 use crate::codec::{Decoder, Response};
 use crate::deadline::Deadline;
-use crate::endpoint::{TargetServer, cause};
-use crate::message::Message;
-use crate::multiplexed::{Broken, Multiplexed, WINDOW};
-use crate::reply::{KeepPolicy, Reply};
-use crate::stream::{BUFFER, Stream};
+use crate::endpoint::TargetServer;
+use crate::multiplexed::{Broken, Group, Multiplexed, Sharing, WINDOW};
+use crate::reply::Reply;
+use crate::stream::Stream;
+use crate::transfer::{Serial, Transfer};
 
 /// A connection that closes later than this after a request was not idle: the server has dropped the request.
 const LONGEST_CROSSING: Duration = Duration::from_secs(1);
 
 enum Connection {
     Serial(Stream),
-    Multiplexed(Box<Multiplexed>),
+    Multiplexed(Multiplexed),
 }
 
 /// Where a client's messages go, and who hears how they get there.
@@ -34,6 +34,10 @@ pub(crate) trait Route {
 
     /// How long a request may take.
     fn timeout(&self) -> Duration;
+
+    fn sharing(&self) -> Option<&Sharing> {
+        None
+    }
 
     fn note_connection(&self, _stream: &Stream) {}
 
@@ -52,6 +56,10 @@ impl Route for Web {
     fn timeout(&self) -> Duration {
         self.timeout
     }
+
+    fn sharing(&self) -> Option<&Sharing> {
+        self.sharing.as_ref()
+    }
 }
 
 /// The route of all but a load's plain requests. Theirs is then the only call of its kind, and is inlined.
@@ -65,6 +73,10 @@ impl Route for Aside<'_> {
     fn timeout(&self) -> Duration {
         self.0.timeout
     }
+
+    fn sharing(&self) -> Option<&Sharing> {
+        self.0.sharing.as_ref()
+    }
 }
 
 /// Keeps a connection to each server alive between requests.
@@ -73,25 +85,10 @@ pub(crate) struct Client {
     pub source: Option<Ipv4Addr>,
     /// The open connections, indexed by server.
     connections: Vec<Option<Connection>>,
+    /// The users that it shares them with.
+    group: Option<Arc<Group>>,
     /// The timer belongs to one task.
     pub timer: Deadline,
-}
-
-/// One request on its way out, and its response on its way in.
-pub(crate) struct Transfer<'a> {
-    pub message: &'a Message,
-    pub interest: KeepPolicy<'a>,
-    pub reply: Reply,
-    pub sent: u64,
-    pub received: u64,
-    /// The request was sent a second time.
-    pub retried: bool,
-    pub connecting: Duration,
-    pub securing: Duration,
-    /// When the first byte came. It is not taken if the whole response came at once.
-    pub first_byte: Option<Instant>,
-    /// Details on why the request failed.
-    pub detail: String,
 }
 
 impl Client {
@@ -125,8 +122,8 @@ impl Client {
         };
         Some(Self {
             source: self.source,
-            connections: vec![Some(Connection::Multiplexed(connection.clone()))],
-            timer: Deadline::default(),
+            connections: vec![Some(Connection::Multiplexed(connection.share()))],
+            ..Self::default()
         })
     }
 
@@ -150,8 +147,8 @@ impl Client {
                 Some(connection) => connection,
                 None => {
                     let endpoint = &route.endpoints()[message.server];
-                    let made =
-                        Box::pin(connect(route, endpoint, self.source, transfer, deadline)).await;
+                    let user = (self.source, &mut self.group);
+                    let made = Box::pin(connect_or_join(route, user, transfer, deadline)).await;
                     slot.insert(made.map_err(|cause| endpoint.cause_of_silence(cause))?)
                 }
             };
@@ -172,33 +169,43 @@ impl Client {
                     (result, transfer.received > 0)
                 }
                 Connection::Multiplexed(connection) => {
-                    let mut exchange = Box::pin(connection.exchange(transfer));
-                    let ended = self
-                        .timer
-                        .bound(deadline, |context| exchange.as_mut().poll(context))
-                        .await;
-                    drop(exchange);
-                    let [sent, received] = connection.take_counts();
-                    (transfer.sent, transfer.received) =
-                        (transfer.sent + sent, transfer.received + received);
-                    let mut reset = |reason: Reason| {
-                        transfer.detail = format!("the server sent {reason:?}");
-                        Err(Cause::StreamReset)
+                    // Every connection ends the wait of at least one request, so none goes round for ever.
+                    let may_repeat = reused || connection.was_used();
+                    let mut response = None;
+                    let ended = match connection.send(message) {
+                        Ok(mut exchange) => {
+                            let whole = self.timer.bound(deadline, |context| {
+                                transfer.poll_exchange(&mut exchange, &mut response, context)
+                            });
+                            let ended = whole.await;
+                            transfer.end_exchange(exchange);
+                            ended
+                        }
+                        Err(broken) => Some(Err(broken)),
                     };
                     let result = match ended {
-                        Some(Ok(response)) => Ok(response),
-                        Some(Err(broken @ (Broken::Unheard | Broken::Refused))) if reused => {
-                            transfer.retried |= matches!(broken, Broken::Refused);
+                        Some(Ok(())) => response.ok_or(Cause::Malformed),
+                        Some(Err(Broken::Unheard)) if may_repeat => {
                             *slot = None;
                             continue;
                         }
+                        Some(Err(Broken::Refused)) if may_repeat && !transfer.retried => {
+                            connection.retire();
+                            (transfer.retried, *slot) = (true, None);
+                            continue;
+                        }
                         Some(Err(Broken::Unheard)) => Err(Cause::Reset),
-                        Some(Err(Broken::Refused)) => reset(Reason::REFUSED_STREAM),
-                        Some(Err(Broken::Reset(reason))) => reset(reason),
-                        Some(Err(Broken::By(cause))) => Err(cause),
-                        None => Err(Cause::Timeout),
+                        Some(Err(broken)) => {
+                            transfer.detail = broken.detail().unwrap_or_default();
+                            Err(broken.cause())
+                        }
+                        None => {
+                            // It may be dead, and others may share it.
+                            connection.retire();
+                            Err(Cause::Timeout)
+                        }
                     };
-                    (result, transfer.first_byte.is_some())
+                    (result, response.is_some())
                 }
             };
             let cause = match result {
@@ -255,6 +262,34 @@ fn drop_if_closed(slot: &mut Option<Connection>, context: &mut Context<'_>) -> P
     Poll::Ready(())
 }
 
+/// A user who shares its connections takes that of its group, and makes one only if that has none.
+async fn connect_or_join(
+    route: &impl Route,
+    (source, group): (Option<Ipv4Addr>, &mut Option<Arc<Group>>),
+    transfer: &mut Transfer<'_>,
+    deadline: Instant,
+) -> Result<Connection, Cause> {
+    let (servers, server) = (route.endpoints(), transfer.message.server);
+    let mut of_group = None;
+    if let Some(sharing) = route.sharing().filter(|_| servers[server].prior_knowledge) {
+        let (group, start) = (
+            group.get_or_insert_with(|| sharing.join(source, servers.len())),
+            Instant::now(),
+        );
+        let locked = timeout_at(deadline.into(), group.0[server].lock()).await;
+        transfer.connecting = start.elapsed();
+        let locked = of_group.insert(locked.or(Err(Cause::ConnectTimeout))?);
+        if let Some(connection) = locked.as_ref().filter(|one| !one.is_retired()) {
+            return Ok(Connection::Multiplexed(connection.clone()));
+        }
+    }
+    let made = connect(route, &servers[server], source, transfer, deadline).await?;
+    if let (Some(mut of_group), Connection::Multiplexed(connection)) = (of_group, &made) {
+        *of_group = Some(connection.share());
+    }
+    Ok(made)
+}
+
 async fn connect(
     route: &impl Route,
     endpoint: &TargetServer,
@@ -281,84 +316,7 @@ async fn connect(
     let stream = stream.unwrap_or(Err(Cause::ConnectTimeout))?;
     route.note_connection(&stream);
     Ok(match endpoint.multiplexes(&stream) {
-        true => Connection::Multiplexed(Box::pin(Multiplexed::open(stream, WINDOW)).await?.into()),
+        true => Connection::Multiplexed(Multiplexed::open(stream, WINDOW)),
         false => Connection::Serial(stream),
     })
-}
-
-impl<'a> Transfer<'a> {
-    #[inline]
-    pub fn new(message: &'a Message, interest: KeepPolicy<'a>) -> Self {
-        Self {
-            message,
-            interest,
-            reply: Reply::default(),
-            sent: 0,
-            received: 0,
-            retried: false,
-            connecting: Duration::ZERO,
-            securing: Duration::ZERO,
-            first_byte: None,
-            detail: String::new(),
-        }
-    }
-}
-
-/// How far a transfer has got in HTTP/1.1.
-struct Serial {
-    decoder: Decoder,
-    part: usize,
-    /// The bytes sent of the current part.
-    sent: usize,
-}
-
-impl Serial {
-    #[inline]
-    fn new(message: &Message) -> Self {
-        Self {
-            decoder: Decoder::new(message.is_head),
-            part: 0,
-            sent: 0,
-        }
-    }
-
-    #[inline]
-    fn poll(
-        &mut self,
-        transfer: &mut Transfer<'_>,
-        stream: &mut Stream,
-        context: &mut Context<'_>,
-    ) -> Poll<Result<Response, Cause>> {
-        // A server may answer, and close, before it has read a large body. So the answer is read
-        // while the sending is stuck or has failed, and a broken connection shows there.
-        while let Some(bytes) = transfer.message.part(self.part) {
-            let before = self.sent;
-            let sending = stream.poll_send(context, bytes, &mut self.sent);
-            transfer.sent += (self.sent - before) as u64;
-            if !matches!(sending, Poll::Ready(Ok(()))) {
-                break;
-            }
-            (self.part, self.sent) = (self.part + 1, 0);
-        }
-        BUFFER.with_borrow_mut(|buffer| {
-            loop {
-                let bytes = ready!(stream.poll_receive(context, buffer)).map_err(cause)?;
-                if bytes.is_empty() {
-                    return Poll::Ready(self.decoder.close().ok_or(Cause::Closed));
-                }
-                transfer.received += bytes.len() as u64;
-                let fed = self
-                    .decoder
-                    .feed(bytes, |part| transfer.reply.take(part, transfer.interest));
-                if let Some(mut response) = fed.map_err(|_| Cause::Malformed)? {
-                    response.reusable &= transfer.message.part(self.part).is_none();
-                    return Poll::Ready(Ok(response));
-                }
-                if transfer.reply.is_stream {
-                    return Poll::Ready(Ok(self.decoder.response()));
-                }
-                transfer.first_byte.get_or_insert_with(Instant::now);
-            }
-        })
-    }
 }

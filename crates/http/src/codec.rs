@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
 
-const LARGEST_HEAD: usize = 256 << 10;
+pub(crate) const LARGEST_HEAD: usize = 256 << 10;
 const MOST_HEADERS: usize = 1024;
 
 /// The bytes are not an HTTP/1 response, or its head is over the limits.
@@ -22,6 +22,9 @@ pub struct Response {
     pub sets_cookies: bool,
     /// It is a success whose body is `text/event-stream`.
     pub has_events: bool,
+    /// Where the value of the last `Content-Type` starts and ends in the head, if that is all that a
+    /// reader of the body needs: each header is one line, and none is `Content-Encoding`.
+    pub(crate) plain_type: Option<[u32; 2]>,
 }
 
 /// What a [`Decoder`] passes on: the final head, and then the body in pieces.
@@ -213,7 +216,9 @@ fn parse_head(bytes: &[u8], to_head_request: bool) -> Result<Option<Head>, Malfo
 
     let (mut content_length, mut chunked, mut sets_cookies) = (None, None, false);
     let (mut keep_alive, mut close) = (head.version == Some(1), false);
-    let mut has_events = false;
+    let (mut has_events, mut content_type) = (false, [0; 2]);
+    let lines = memchr::memchr_iter(b'\n', &bytes[..length]).count();
+    let mut is_plain = lines == head.headers.len() + 2;
     for header in head.headers.iter() {
         let is = |name: &str| header.name.eq_ignore_ascii_case(name);
         let items = || {
@@ -243,7 +248,10 @@ fn parse_head(bytes: &[u8], to_head_request: bool) -> Result<Option<Head>, Malfo
             }
         } else if is("content-type") {
             has_events = is_event_stream(header.value);
+            let start = (header.value.first()).and_then(|first| bytes.element_offset(first));
+            content_type = start.map_or([length; 2], |start| [start, start + header.value.len()]);
         } else {
+            is_plain &= !is("content-encoding");
             sets_cookies |= is("set-cookie");
         }
     }
@@ -267,6 +275,7 @@ fn parse_head(bytes: &[u8], to_head_request: bool) -> Result<Option<Head>, Malfo
             reusable,
             sets_cookies,
             has_events: has_events && matches!(status, 200..=203 | 205..=299) && !to_head_request,
+            plain_type: is_plain.then(|| content_type.map(|at| at as u32)),
         },
         state,
     )))
@@ -280,7 +289,7 @@ pub(crate) fn is_event_stream(content_type: &[u8]) -> bool {
     kind.trim_ascii().eq_ignore_ascii_case(b"text/event-stream")
 }
 
-fn decimal(digits: &[u8]) -> Result<u64, Malformed> {
+pub(crate) fn decimal(digits: &[u8]) -> Result<u64, Malformed> {
     let number = digits.iter().try_fold(0_u64, |number, &digit| {
         number
             .checked_mul(10)?

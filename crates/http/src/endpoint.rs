@@ -19,6 +19,8 @@ const LONGEST_LOOKUP: Duration = Duration::from_secs(10);
 
 pub(crate) struct TargetServer {
     pub url: Url,
+    /// The host of the URL, with its port.
+    pub authority: String,
     pub protocol: Protocol,
     pub is_loopback: bool,
     /// The credentials in base64, if the server's URL was typed with some.
@@ -30,7 +32,7 @@ pub(crate) struct TargetServer {
     turn: AtomicUsize,
     tls: Option<Connector>,
     /// The server is spoken to in HTTP/2, without being asked.
-    prior_knowledge: bool,
+    pub prior_knowledge: bool,
 }
 
 /// The host without the brackets of an IPv6 address.
@@ -105,6 +107,7 @@ impl TargetServer {
         let prior_knowledge = version == Version::Two;
         Self {
             url: server.url().clone(),
+            authority: server.url().authority().to_owned(),
             protocol: server.protocol(),
             is_loopback: server.is_loopback(),
             credentials: None,

@@ -85,6 +85,9 @@ impl Escape {
             Self::Component if text == "." || text == ".." => encode(NON_ALPHANUMERIC),
             Self::Component => encode(COMPONENT),
             Self::Url => encode(NOT_IN_URL),
+            Self::Header if text.bytes().all(|byte| !byte.is_ascii_control()) => {
+                to.extend_from_slice(text.as_bytes())
+            }
             Self::Header | Self::Disposition => {
                 for byte in text.bytes() {
                     match byte.is_ascii_control() && byte != b'\t'

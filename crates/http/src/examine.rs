@@ -148,6 +148,8 @@ impl ResponseCheck<'_> {
         if self.status >= 300 || !self.was_redirected && login_state == LoginState::Unknown {
             return None;
         }
+        // Only a page with tags can ask a user to sign in.
+        memchr::memchr(b'<', page.as_bytes())?;
         if let Some(link) = login::refresh(page).filter(|_| self.answer.is_markup()) {
             let is_asked_for = self.looks_for(scope, link, login::is_refusal);
             return (!is_asked_for)

@@ -3,7 +3,8 @@
 //! A [`Web`] is the servers of a run. An [`Action`] is a step, rendered to bytes as far as it can be
 //! ahead of time. A [`Session`] is one user: its variables, cookies and connections. It performs
 //! actions for a [`Driver`], which says when to send and hears what came of it. A step with nothing
-//! to fill in or to read allocates nothing. [`codec`] finds where each HTTP/1.1 response ends.
+//! to fill in or to read allocates nothing. [`codec`] finds where each HTTP/1.1 response ends,
+//! and `multiplexed` is the client for HTTP/2.
 //! A [`Caller`] sends requests that are no steps. A script names its servers as it runs: it makes
 //! each a [`Server`], and speaks to it on [`Channel`]s.
 //!
@@ -21,7 +22,6 @@ mod checks;
 mod client;
 pub mod codec;
 mod cookies;
-mod counted;
 mod deadline;
 mod endpoint;
 mod escape;
@@ -46,6 +46,7 @@ mod stream;
 mod streams;
 pub mod text;
 mod tls;
+mod transfer;
 mod values;
 mod web;
 pub mod websocket;
@@ -57,7 +58,9 @@ pub use channel::{Channel, Delivery, Peer};
 pub use cookies::Jar;
 pub use endpoint::addresses_of;
 pub use escape::Escape;
+pub use json::members_agree;
 pub use load_driver::LoadDriver;
+pub use multiplexed::STREAM_ERRORS;
 pub use outcome::Outcome;
 pub use proxy::proxy_from_environment;
 pub use record::{Exchange, LONGEST_SAMPLE, Record};

@@ -1,6 +1,6 @@
 //! A request with all its values filled in, and the bytes of it that go on the wire.
 
-use std::io::Write;
+use std::borrow::Cow;
 
 use bytes::Bytes;
 use testrig_plan::{Method, Protocol};
@@ -11,29 +11,57 @@ use crate::Web;
 use crate::byte_template::LARGE;
 use crate::cookies::Pair;
 use crate::record::MASKED;
-use crate::reply::header_lines;
+use crate::reply::{header_lines, whole_lines};
 
 /// Why a request cannot be made, with the details.
 pub(crate) type RequestError = (Cause, String);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Request {
     pub server: usize,
     pub method: Method,
     pub path: String,
-    /// The headers, as whole lines.
+    /// The headers, as whole lines with no space before their colons.
     pub headers: Vec<u8>,
-    pub body: Vec<Bytes>,
+    pub body: Content,
     /// A cookie in the headers beats one of the same name in the jar.
     pub has_own_cookies: bool,
 }
 
+/// A request's body, which is in one of the two fields.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Content {
+    /// A large one is in parts, which are shared and not copied.
+    shared: Vec<Bytes>,
+    pub small: Vec<u8>,
+}
+
+impl Content {
+    #[inline]
+    pub fn new(mut shared: Vec<Bytes>, mut end: Vec<u8>) -> Self {
+        if end.len() >= LARGE || !shared.is_empty() && !end.is_empty() {
+            shared.push(std::mem::take(&mut end).into());
+        }
+        Self { shared, small: end }
+    }
+
+    pub fn whole(&self) -> Cow<'_, [u8]> {
+        match &self.shared[..] {
+            [] => Cow::Borrowed(&self.small),
+            [only] => Cow::Borrowed(only),
+            parts => parts.concat().into(),
+        }
+    }
+}
+
 /// A request's bytes in HTTP/1.1.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Message {
     pub server: usize,
     /// The head and, if it is small, the body.
     pub start: Vec<u8>,
+    /// How many bytes of `start` are the body's.
+    pub inline: usize,
     pub rest: Vec<Bytes>,
     pub is_head: bool,
     pub is_idempotent: bool,
@@ -83,21 +111,21 @@ impl Request {
         to.extend(b"\r\n");
     }
 
-    /// `jar` has the cookies that the user sends there.
-    pub fn to_message(&self, web: &Web, jar: &[Pair<'_>]) -> Message {
-        let (method, length) = (
-            self.method.as_str(),
-            self.body.iter().map(Bytes::len).sum::<usize>(),
-        );
-        let inline = if length < LARGE { length } else { 0 };
-        let mut start = Vec::with_capacity(
-            128 + self.path.len() + self.headers.len() + 64 * jar.len() + inline,
-        );
+    /// `jar` has the cookies that the user sends there. The message is written over `start`.
+    pub fn to_message(&self, web: &Web, jar: &[Pair<'_>], mut start: Vec<u8>) -> Message {
+        let (method, inline) = (self.method.as_str(), self.body.small.len());
+        let length = inline + self.body.shared.iter().map(Bytes::len).sum::<usize>();
+        start.clear();
+        start.reserve(128 + self.path.len() + self.headers.len() + 64 * jar.len() + inline);
         let endpoint = &web.endpoints[self.server];
         let proxy = endpoint.proxy.as_ref().filter(|proxy| !proxy.tunnels);
-        let origin = proxy.map_or("", |_| &endpoint.url[..Position::BeforePath]);
-        let host = self.host().unwrap_or_else(|| endpoint.url.authority());
-        let (mut credentials, mut closes) = (endpoint.credentials.as_ref(), false);
+        let (mut credentials, mut host, mut closes) = (endpoint.credentials.as_ref(), None, false);
+        for line in whole_lines(&self.headers) {
+            host = host.or(value_of("host:", line));
+            closes |= value_of("connection:", line)
+                .is_some_and(|value| value.eq_ignore_ascii_case(b"close"));
+            credentials.take_if(|_| value_of("authorization:", line).is_some());
+        }
         // The message of a WebSocket step or of a call is only ever shown.
         let is_http = endpoint.protocol == Protocol::Http || self.method == Method::GET;
         let version = if is_http {
@@ -105,14 +133,25 @@ impl Request {
         } else {
             "\r\nHost: "
         };
+        start.extend_from_slice(method.as_bytes());
+        start.push(b' ');
+        if proxy.is_some() {
+            start.extend_from_slice(endpoint.url[..Position::BeforePath].as_bytes());
+        }
+        start.extend_from_slice(self.path.as_bytes());
+        start.extend_from_slice(version.as_bytes());
+        start.extend_from_slice(host.unwrap_or(endpoint.authority.as_bytes()));
+        start.extend_from_slice(b"\r\n");
         let mut put = |parts: &[&[u8]]| parts.iter().for_each(|part| start.extend(*part));
-        put(&[method, " ", origin, &self.path, version, host, "\r\n"].map(str::as_bytes));
-        for line in header_lines(&self.headers)
-            .filter(|line| !line.is("host") && (jar.is_empty() || !line.is("cookie")))
-        {
-            closes |= line.is("connection") && line.value.eq_ignore_ascii_case(b"close");
-            credentials.take_if(|_| line.is("authorization"));
-            put(&[line.name, b": ", line.value, b"\r\n"]);
+        let is_moved = |line| {
+            value_of("host:", line)
+                .or(value_of("cookie:", line).filter(|_| !jar.is_empty()))
+                .is_some()
+        };
+        match host.is_none() && jar.is_empty() {
+            true => put(&[&self.headers]),
+            false => (whole_lines(&self.headers).filter(|line| !is_moved(line)))
+                .for_each(|line| put(&[line])),
         }
         if let Some(credentials) = credentials {
             put(&[b"Authorization: Basic ", credentials.as_bytes(), b"\r\n"]);
@@ -124,18 +163,17 @@ impl Request {
             self.write_cookies(jar, &mut start);
         }
         if is_http && length > 0 || matches!(method, "POST" | "PUT" | "PATCH") {
-            write!(start, "Content-Length: {length}\r\n").expect("memory can be written to");
+            start.extend_from_slice(b"Content-Length: ");
+            start.extend_from_slice(itoa::Buffer::new().format(length).as_bytes());
+            start.extend_from_slice(b"\r\n");
         }
         start.extend(b"\r\n");
-        let mut rest = Vec::new();
-        match length < LARGE {
-            true => self.body.iter().for_each(|part| start.extend(&**part)),
-            false => rest.clone_from(&self.body),
-        }
+        start.extend_from_slice(&self.body.small);
         Message {
             server: self.server,
             start,
-            rest,
+            inline,
+            rest: self.body.shared.clone(),
             is_head: method == "HEAD",
             is_idempotent: self.method.is_idempotent(),
             closes,
@@ -174,13 +212,21 @@ impl Request {
                 .flat_map(|line| [line.name, b": ", line.value, b"\r\n"].concat())
                 .collect(),
             body: if becomes_get {
-                Vec::new()
+                Content::default()
             } else {
                 self.body.clone()
             },
             has_own_cookies: self.has_own_cookies,
         })
     }
+}
+
+/// The value on a line that begins with `start`, which is in small letters.
+#[inline(always)]
+fn value_of<'a>(start: &str, line: &'a [u8]) -> Option<&'a [u8]> {
+    let (own, value) = line.split_at_checked(start.len())?;
+    let is_it = own.last() == Some(&b':') && own.eq_ignore_ascii_case(start.as_bytes());
+    is_it.then(|| value.trim_ascii())
 }
 
 pub(crate) fn host_among(lines: &[u8]) -> Option<&str> {
@@ -190,6 +236,22 @@ pub(crate) fn host_among(lines: &[u8]) -> Option<&str> {
 impl Message {
     pub fn host(&self) -> &str {
         host_among(&self.start).unwrap_or_default()
+    }
+
+    /// The head, and as much of the body as `start` has, without the framing of HTTP/1.1.
+    #[inline]
+    pub fn split(&self) -> (&[u8], &[u8]) {
+        let (head, body) = self.start.split_at(self.start.len() - self.inline);
+        // A script's empty body is a last chunk alone.
+        let is_chunked = || header_lines(head).any(|line| line.is("transfer-encoding"));
+        (
+            head,
+            if body == b"0\r\n\r\n" && is_chunked() {
+                &[]
+            } else {
+                body
+            },
+        )
     }
 
     /// The start of the message, with secrets still in it.

@@ -7,9 +7,9 @@ use testrig_plan::{Http, Protocol, Step};
 use testrig_protocol::Cause;
 use testrig_secrets::Mask;
 
-use crate::client::Transfer;
 use crate::message::Message;
 use crate::reply::Reply;
+use crate::transfer::Transfer;
 use crate::{Jar, Outcome, Scope};
 
 /// The bytes of a request or a response that are masked. That is far more than is shown, so no secret is cut in two.

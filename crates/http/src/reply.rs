@@ -47,6 +47,8 @@ pub(crate) struct Reply {
     /// How much of the body there was.
     length: usize,
     decompressed: bool,
+    /// As in [`Response`].
+    plain_type: Option<[u32; 2]>,
 }
 
 /// What decides how much of a response is kept.
@@ -65,16 +67,41 @@ pub(crate) struct Line<'a> {
 }
 
 impl Line<'_> {
+    #[inline]
     pub fn is(&self, name: &str) -> bool {
         self.name.eq_ignore_ascii_case(name.as_bytes())
     }
 }
 
+/// Where a byte first is. Over the few bytes of a line, this is quicker than a call of `memchr`.
+#[inline(always)]
+fn position(wanted: u8, bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 0xff;
+    let (words, rest) = bytes.as_chunks();
+    for (number, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word) ^ (ONES * u64::from(wanted));
+        let zeros = word.wrapping_sub(ONES) & !word & (ONES << 7);
+        if zeros != 0 {
+            return Some(8 * number + zeros.trailing_zeros() as usize / 8);
+        }
+    }
+    Some(8 * words.len() + rest.iter().position(|&byte| byte == wanted)?)
+}
+
+/// Each line with its end.
+#[inline(always)]
+pub(crate) fn whole_lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let line;
+        (line, text) = text.split_at(position(b'\n', text)? + 1);
+        Some(line)
+    })
+}
+
+#[inline]
 pub(crate) fn header_lines(lines: &[u8]) -> impl Iterator<Item = Line<'_>> {
-    let mut start = 0;
-    memchr::memchr_iter(b'\n', lines).filter_map(move |end| {
-        let line = &lines[std::mem::replace(&mut start, end + 1)..end];
-        let (name, value) = line.split_at(line.iter().position(|&byte| byte == b':')?);
+    whole_lines(lines).filter_map(|line| {
+        let (name, value) = line.split_at(position(b':', line)?);
         Some(Line {
             name: name.trim_ascii(),
             value: value[1..].trim_ascii(),
@@ -102,6 +129,7 @@ impl Reply {
                     status,
                     sets_cookies,
                     has_events,
+                    plain_type,
                     ..
                 },
             ) => {
@@ -114,17 +142,19 @@ impl Reply {
                     Streams::All => matches!(status, 200..=203 | 205..=299),
                     Streams::Upgrades => status == 101,
                 };
+                let kind = || content_type(head, plain_type);
                 self.room = match interest.keep {
                     _ if self.is_stream => LARGEST_BODY,
                     Keep::All => LARGEST_BODY,
                     Keep::Download => LARGEST_DOWNLOAD,
-                    Keep::Document if is_document(head) => LARGEST_BODY,
-                    Keep::Page if is_page(head) => LARGEST_BODY,
+                    Keep::Document if kind().is_none_or(is_document) => LARGEST_BODY,
+                    Keep::Page if kind().is_some_and(is_page) => LARGEST_BODY,
                     Keep::Nothing if !matters => 0,
                     _ => GLIMPSE,
                 };
                 if self.room > 0 || self.sets_cookies {
-                    self.head = unfolded(head);
+                    self.head = plain_type.map_or_else(|| unfolded(head), |_| head.to_vec());
+                    self.plain_type = plain_type;
                 }
             }
             Part::Body(bytes) => {
@@ -149,10 +179,7 @@ impl Reply {
     }
 
     pub fn content_type(&self) -> Cow<'_, str> {
-        self.headers("content-type")
-            .last()
-            .map(text::of_header)
-            .unwrap_or_default()
+        text::of_header(content_type(&self.head, self.plain_type).unwrap_or_default())
     }
 
     /// The head and the start of the body, with secrets still in them.
@@ -165,6 +192,9 @@ impl Reply {
     /// Undoes the Content-Encoding. After a fault, the body is as much as could be made of it.
     pub fn decompress(&mut self) -> Result<(), Cause> {
         if std::mem::replace(&mut self.decompressed, true) {
+            return Ok(());
+        }
+        if self.plain_type.is_some() && self.length <= self.room {
             return Ok(());
         }
         let listed = self
@@ -194,18 +224,26 @@ impl Reply {
     }
 }
 
-fn is_document(head: &[u8]) -> bool {
-    let kind = header_lines(head).find(|line| line.is("content-type"));
-    kind.is_none_or(|line| text::is_textual(&text::of_header(line.value)))
+#[inline]
+fn content_type(head: &[u8], place: Option<[u32; 2]>) -> Option<&[u8]> {
+    match place {
+        Some([_, 0]) => None,
+        Some([start, end]) => head.get(start as usize..end as usize),
+        None => Some(
+            header_lines(head)
+                .filter(|line| line.is("content-type"))
+                .last()?
+                .value,
+        ),
+    }
 }
 
-fn is_page(head: &[u8]) -> bool {
-    let kind = header_lines(head).find(|line| line.is("content-type"));
-    kind.is_some_and(|line| {
-        line.value
-            .get(..9)
-            .is_some_and(|start| start.eq_ignore_ascii_case(b"text/html"))
-    })
+fn is_document(content_type: &[u8]) -> bool {
+    text::is_textual(&text::of_header(content_type))
+}
+
+fn is_page(content_type: &[u8]) -> bool {
+    (content_type.get(..9)).is_some_and(|start| start.eq_ignore_ascii_case(b"text/html"))
 }
 
 /// The head with each header on one line.
@@ -261,4 +299,29 @@ fn decode(coding: &[u8], mut bytes: &[u8], most: usize, plain: &mut Vec<u8>) -> 
         _ => _ = read(&mut bytes)?,
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::codec::Decoder;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_head_that_is_called_plain_has_nothing_else_to_be_found(
+            lines in r"( ?(Content-Type|content-type|Content-Encoding|X) ?:[ \t]?(a/b|c|\x01)? ?\r?\n){0,4}",
+        ) {
+            let (head, mut decoder) = (format!("HTTP/1.1 204 OK\r\n{lines}\r\n").into_bytes(), Decoder::new(false));
+            if let Ok(Some(Response { plain_type: place @ Some(_), .. })) = decoder.feed(&head, |_| {}) {
+                prop_assert_eq!(content_type(&head, place), content_type(&head, None));
+                prop_assert_eq!(&unfolded(&head), &head);
+                prop_assert!(!lines.contains("Encoding"));
+            }
+        }
+    }
 }

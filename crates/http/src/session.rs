@@ -1,5 +1,7 @@
 //! One user, and how it performs a step: its condition, repeats, redirects, checks and extractions.
 
+use std::cell::Cell;
+use std::mem::take;
 use std::net::Ipv4Addr;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -12,13 +14,21 @@ use testrig_protocol::Cause;
 
 use crate::body::Streams;
 use crate::checks::Answer;
-use crate::client::{Client, Transfer};
+use crate::client::Client;
 use crate::examine::{Failure, ResponseCheck};
 use crate::message::{Message, Request, RequestError, is_redirect};
 use crate::record::Evidence;
 use crate::reply::{Keep, KeepPolicy, Reply};
 use crate::streams::Links;
+use crate::transfer::Transfer;
 use crate::{Action, Exchange, Jar, Outcome, Record, Scope, Start, Web};
+
+/// A request of up to this size leaves its buffers to the thread's next one.
+const LARGEST_SPARE: usize = 2 << 10;
+
+thread_local! {
+    static SPARE: Cell<Option<Box<(Request, Message)>>> = const { Cell::new(None) };
+}
 
 /// Whoever a session works for.
 #[expect(async_fn_in_trait, reason = "sessions stay on one thread")]
@@ -141,7 +151,7 @@ impl Session {
             return None;
         }
         for round in 1..=step.repeat {
-            let thinking = std::mem::take(&mut self.thinking);
+            let thinking = take(&mut self.thinking);
             if !thinking.is_zero() && !Box::pin(driver.pause(thinking)).await {
                 return Some(Ending::Interrupted);
             }
@@ -221,7 +231,7 @@ impl Session {
         if transfer.reply.rest.is_some() {
             let mut exchange = Exchange::of(&transfer, result, start);
             exchange.start.planned = began;
-            let begun = (exchange, std::mem::take(&mut transfer.reply));
+            let begun = (exchange, take(&mut transfer.reply));
             return Next::End(
                 Box::pin(self.read_events((web, action), (request, message), begun, driver)).await,
             );
@@ -238,7 +248,7 @@ impl Session {
             Ok(status) => {
                 self.judge::<D>(attempt, request, status, &mut transfer.reply, &mut record)
             }
-            Err(cause) => Err((Outcome::Error(cause), std::mem::take(&mut transfer.detail))),
+            Err(cause) => Err((Outcome::Error(cause), take(&mut transfer.detail))),
         };
         let next = next.unwrap_or_else(|(outcome, detail)| {
             (record.exchange.outcome, record.detail) = (outcome, detail);
@@ -247,6 +257,12 @@ impl Session {
         record.evidence = Evidence::Http(message, transfer.reply);
         record.user = Some((&self.scope, self.cookies.as_deref()));
         driver.record(record);
+        if made
+            .as_ref()
+            .is_some_and(|made| made.1.start.capacity() <= LARGEST_SPARE && made.1.rest.is_empty())
+        {
+            SPARE.set(made);
+        }
         next
     }
 
@@ -258,29 +274,31 @@ impl Session {
         action: &Action,
         redirect: Option<Box<Request>>,
     ) -> Result<Option<Box<(Request, Message)>>, RequestError> {
-        if redirect.is_none() {
+        if redirect.is_none() && !action.step.set.is_empty() {
             self.scope
                 .assign(&action.step.set)
                 .map_err(|why| (Cause::Unfilled, why))?;
         }
-        let request = match (redirect, &action.ready) {
+        let needs_no_cookies = self.cookies.is_none() || action.protocol == Protocol::Grpc;
+        if redirect.is_none() && action.ready.is_some() && needs_no_cookies {
+            return Ok(None);
+        }
+        let mut made = SPARE.take().unwrap_or_default();
+        made.0 = match (redirect, &action.ready) {
             (Some(request), _) => *request,
-            (None, Some(_)) if self.cookies.is_none() || action.protocol == Protocol::Grpc => {
-                return Ok(None);
-            }
             (None, Some((request, _))) => request.clone(),
-            (None, None) => action.render(web, &self.scope)?,
+            (None, None) => action.render(web, &self.scope, take(&mut made.0))?,
         };
-        let message = self.message_of(web, &request);
-        Ok(Some((request, message).into()))
+        made.1 = self.message_of(web, &made.0, take(&mut made.1.start));
+        Ok(Some(made))
     }
 
     #[inline]
-    pub(crate) fn message_of(&self, web: &Web, request: &Request) -> Message {
+    pub(crate) fn message_of(&self, web: &Web, request: &Request, buffer: Vec<u8>) -> Message {
         let takes_cookies = |_: &_| web.endpoints[request.server].protocol != Protocol::Grpc;
         let jar = self.cookies.as_ref().filter(takes_cookies);
         let cookies = jar.map(|jar| jar.sent_to(&request.url_for_cookies(web)));
-        request.to_message(web, &cookies.unwrap_or_default())
+        request.to_message(web, &cookies.unwrap_or_default(), buffer)
     }
 
     #[inline(always)]

@@ -38,6 +38,13 @@ impl Stream {
         }
     }
 
+    /// Ends the sending, as far as that takes no waiting.
+    pub fn shut_down(&mut self, context: &mut Context<'_>) {
+        if let Self::Tls(stream) = self {
+            let _ = Pin::new(stream).poll_shutdown(context);
+        }
+    }
+
     /// Gives `take` what has arrived, which is nothing at the end of the stream.
     pub fn poll_read<T>(
         &mut self,

@@ -25,15 +25,27 @@ pub(crate) fn decoded(text: &str, how: Decoding) -> String {
     }
 }
 
+/// Most bodies are ASCII, which reads alike in all charsets but those with NULs or escapes.
+#[inline]
+pub(crate) fn is_plain(body: &[u8]) -> bool {
+    // With no early end within a chunk, the compiler tests its bytes at once.
+    let is_plain = |chunk: &[u8; 16]| {
+        (chunk.iter()).fold(true, |all, &byte| all & (byte as i8 > 0) & (byte != 0x1b))
+    };
+    match body.last_chunk() {
+        Some(last) => is_plain(last) && body.as_chunks().0.iter().all(is_plain),
+        None => body.iter().all(|&byte| is_plain(&[byte; 16])),
+    }
+}
+
 fn has(content_type: &str, word: &str) -> bool {
     (content_type.as_bytes().windows(word.len()))
         .any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 pub fn is_textual(content_type: &str) -> bool {
-    ["text/", "json", "/xml", "+xml", "script", "charset"]
-        .iter()
-        .any(|word| has(content_type, word))
+    let words = ["text/", "json", "/xml", "+xml", "script", "charset"];
+    content_type.starts_with("application/json") || words.iter().any(|word| has(content_type, word))
 }
 
 /// Whether a body is HTML or XML.
@@ -101,8 +113,7 @@ fn declared_charset(content_type: &str, body: &[u8]) -> Option<&'static Encoding
 
 /// A body that is text, in UTF-8. `None` if it is that already, or is no text.
 pub fn to_utf8(content_type: &str, body: &[u8]) -> Option<String> {
-    // Most bodies are ASCII, which reads alike in all charsets but those with NULs or escapes.
-    if body.is_ascii() && memchr::memchr2(0, 0x1b, body).is_none() {
+    if is_plain(body) {
         return None;
     }
     // A server may call any file text. With bytes that stand for no letter, it is compared as it is.

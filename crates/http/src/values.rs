@@ -266,7 +266,9 @@ impl Scope {
     }
 
     pub(crate) fn value<'a>(&'a self, term: &'a Term) -> Result<Value<'a>, FillError> {
-        let number = |number: &dyn ToString| Value::json(number.to_string());
+        fn number(number: impl itoa::Integer) -> Value<'static> {
+            Value::json(itoa::Buffer::new().format(number).to_owned())
+        }
         let now = || {
             SystemTime::now()
                 .duration_since(UNIX_EPOCH)
@@ -281,18 +283,18 @@ impl Scope {
                 .get(name)
                 .ok_or_else(|| format!("{name} has no value"))?,
             Term::Secret(name) => Value::text(self.facts.secrets.get(name).unwrap_or_default()),
-            Term::UserId => number(&self.user),
-            Term::IterationId => number(&self.iteration),
-            Term::AgentId => number(&self.facts.agent_id),
+            Term::UserId => number(self.user),
+            Term::IterationId => number(self.iteration),
+            Term::AgentId => number(self.facts.agent_id),
             Term::AgentName => Value::text(&self.facts.agent_name),
             Term::Now => moment(now()),
-            Term::UnixSeconds => number(&now().as_secs()),
-            Term::UnixMilliseconds => number(&now().as_millis()),
+            Term::UnixSeconds => number(now().as_secs()),
+            Term::UnixMilliseconds => number(now().as_millis()),
             Term::Uuid => {
                 let uuid = uuid::Builder::from_random_bytes(self.draw(|r| r.random()));
                 Value::text(uuid.into_uuid().to_string())
             }
-            &Term::Integer(from, to) => number(&self.draw(|r| r.random_range(from..=to))),
+            &Term::Integer(from, to) => number(self.draw(|r| r.random_range(from..=to))),
             &Term::Letters(count) => {
                 Value::text(self.draw(|r| Alphanumeric.sample_string(r, count)))
             }

@@ -12,6 +12,7 @@ use url::{Position, Url};
 
 use crate::endpoint::{TargetServer, host_of};
 use crate::message::RequestError;
+use crate::multiplexed::Sharing;
 
 /// Time for a lost first packet to be sent again.
 const LONGEST_TRIAL: Duration = Duration::from_secs(4);
@@ -35,6 +36,7 @@ pub struct Web {
     pub(crate) endpoints: Vec<TargetServer>,
     pub(crate) cookies: bool,
     pub(crate) timeout: Duration,
+    pub(crate) sharing: Option<Sharing>,
     /// The attachment that has the schema of the gRPC steps.
     pub(crate) schema: Option<usize>,
 }
@@ -69,6 +71,7 @@ impl Web {
             endpoints,
             cookies: http.cookies,
             schema: http.schema,
+            sharing: http.users_per_connection.map(Sharing::new),
             timeout: plan.timeouts.request.get(),
         })
     }

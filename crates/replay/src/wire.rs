@@ -6,7 +6,7 @@ use testrig_planfile::{Draft, PlanError};
 use testrig_protocol::Cause;
 use tokio::sync::OnceCell;
 
-use crate::script::{Body, Headers};
+use crate::script::Body;
 use crate::{Exchange, Request, Response, placeholders};
 
 /// These headers belong to one connection.
@@ -87,14 +87,9 @@ impl Response {
     /// A response with the headers that are `wanted`, and no body yet.
     #[inline]
     pub(crate) fn head_of(incoming: &Incoming, wanted: impl Fn(&[u8]) -> bool) -> Self {
-        let text = |bytes: &[u8]| text::of_header(bytes).into_owned();
-        let headers = incoming.headers().filter(|(name, _)| wanted(name));
-        let headers: Headers = headers
-            .map(|(name, value)| (text(name), text(value)))
-            .collect();
         Self {
             status: incoming.status,
-            headers,
+            headers: incoming.texts_of_headers(&wanted),
             body: Body::Unknown,
         }
     }

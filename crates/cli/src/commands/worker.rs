@@ -30,7 +30,7 @@ pub struct Args {
     /// The folder for its secret, its caches and the files of runs [default: $TESTRIG_HOME/workers]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
-    /// Start it again after a crash; for running it as a logged-in user, whose display its tests get
+    /// Start it again after a crash; for running it as a logged-in user, whose display its tests get. Its agent has the attribute supervised=true
     #[arg(long)]
     supervise: bool,
     /// Serve the command that started it: keep no secret and no log, and end with it
@@ -46,11 +46,7 @@ pub struct Args {
 
 pub async fn run(args: Args, successors: &mut Vec<Relaunch>) -> Outcome {
     match args.child {
-        true => {
-            // Without a subscriber, each of HTTP/2's spans is handed to the crate `log`.
-            _ = tracing::subscriber::set_global_default(tracing::subscriber::NoSubscriber::new());
-            process::exit_with_parent();
-        }
+        true => process::exit_with_parent(),
         false => args.log.start(),
     }
     let is_on_trial = std::env::var_os(ON_TRIAL).is_some();

@@ -1,30 +1,23 @@
 //! One call of any of the four kinds: the messages that it sends, and those that it gets.
 
-use std::collections::VecDeque;
-use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
-use h2::client::ResponseFuture;
-use h2::{RecvStream, SendStream};
-use http::HeaderMap;
 use http::header::CONTENT_TYPE;
+use http::{HeaderMap, StatusCode};
 use testrig_protocol::Cause;
 
 use super::Status;
-use super::head::{ENCODING, PREFIX};
+use super::head::{ENCODING, PREFIX, metadata_in};
 use crate::LARGEST_MESSAGE;
-use crate::multiplexed::Multiplexed;
+use crate::codec::Part;
+use crate::multiplexed::Exchange;
 
 pub struct Call {
-    connection: Multiplexed,
-    outgoing: SendStream<Bytes>,
-    /// The frames that wait for the server to make room. `None` stands for the end.
-    unsent: VecDeque<Option<Bytes>>,
-    unsent_bytes: usize,
-    response: ResponseFuture,
-    incoming: Option<RecvStream>,
+    exchange: Exchange,
+    /// All of the answer has come.
+    is_whole: bool,
     buffer: BytesMut,
     count: u64,
     pub headers: HeaderMap,
@@ -38,17 +31,10 @@ pub struct Call {
 }
 
 impl Call {
-    pub(super) fn new(
-        connection: Multiplexed,
-        (response, outgoing): (ResponseFuture, SendStream<Bytes>),
-    ) -> Self {
+    pub(super) fn new(exchange: Exchange) -> Self {
         Self {
-            connection,
-            outgoing,
-            unsent: VecDeque::new(),
-            unsent_bytes: 0,
-            response,
-            incoming: None,
+            exchange,
+            is_whole: false,
             buffer: BytesMut::new(),
             count: 0,
             headers: HeaderMap::new(),
@@ -61,51 +47,27 @@ impl Call {
 
     /// Sends all that the call has to say. A server may end it without reading that.
     pub fn send_all(&mut self, frames: Bytes) {
-        let _ = self.outgoing.send_data(frames, true);
+        self.exchange.send(frames, true);
     }
 
-    /// Queues a frame, or with `None` the end. Polling sends it.
+    /// Queues a frame, or with `None` the end.
     pub fn send(&mut self, frame: Option<Bytes>) {
-        self.unsent_bytes += frame.as_ref().map_or(0, Bytes::len);
-        self.unsent.push_back(frame);
+        let ends = frame.is_none();
+        self.exchange.send(frame.unwrap_or_default(), ends);
     }
 
     pub fn unsent(&self) -> usize {
-        self.unsent_bytes
+        self.exchange.unsent()
     }
 
     /// A broken call counts as flushed, and shows when it is read.
     pub fn poll_flush(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        while let Some(next) = self.unsent.front_mut() {
-            let Some(frame) = next else {
-                let _ = self.outgoing.send_data(Bytes::new(), true);
-                break;
-            };
-            self.outgoing.reserve_capacity(self.unsent_bytes);
-            let room = match self.outgoing.capacity() {
-                0 => match ready!(self.outgoing.poll_capacity(context)) {
-                    Some(Ok(room)) => room,
-                    _ => break,
-                },
-                room => room,
-            };
-            let part = frame.split_to(room.min(frame.len()));
-            self.unsent_bytes -= part.len();
-            if frame.is_empty() {
-                self.unsent.pop_front();
-            }
-            if self.outgoing.send_data(part, false).is_err() {
-                break;
-            }
-        }
-        self.unsent.clear();
-        self.unsent_bytes = 0;
-        Poll::Ready(())
+        self.exchange.poll_sent(context)
     }
 
-    /// The bytes that have gone and come on its connection since the last time.
+    /// The bytes that have gone and come since the last time.
     pub fn take_counts(&self) -> [u64; 2] {
-        self.connection.take_counts()
+        self.exchange.take_counts()
     }
 
     /// Gives the next message, or else the status, which may be OK. After that it must not be polled.
@@ -114,34 +76,31 @@ impl Call {
             if let Some(message) = self.take_message()? {
                 return Poll::Ready(Ok(message));
             }
-            let Some(incoming) = &mut self.incoming else {
-                let (head, incoming) =
-                    ready!(Pin::new(&mut self.response).poll(context))?.into_parts();
-                let kind = head.headers.get(CONTENT_TYPE);
-                let is_grpc =
-                    kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
-                if incoming.is_end_stream() && head.headers.contains_key("grpc-status") {
-                    return Poll::Ready(Err(self.end(head.headers)));
+            if self.is_whole {
+                return Poll::Ready(Err(self.end(metadata_in(&self.exchange.trailers()))));
+            }
+            let mut status = None;
+            self.is_whole = ready!(self.exchange.poll(context, |part| match part {
+                Part::Head(head, response) => {
+                    (self.headers, status) = (metadata_in(head), Some(response.status))
                 }
-                (self.headers, self.incoming) = (head.headers, Some(incoming));
-                if head.status != 200 || !is_grpc {
-                    return Poll::Ready(Err(Status::of_http(head.status)));
-                }
-                continue;
-            };
-            let heard = |error: h2::Error| Status {
-                is_unheard: false,
-                ..error.into()
-            };
-            let Some(data) = ready!(incoming.poll_data(context))
-                .transpose()
-                .map_err(heard)?
-            else {
-                let trailers = ready!(incoming.poll_trailers(context)).map_err(heard)?;
-                return Poll::Ready(Err(self.end(trailers.unwrap_or_default())));
-            };
-            let _ = incoming.flow_control().release_capacity(data.len());
-            self.buffer.extend_from_slice(&data);
+                Part::Body(data) => self.buffer.extend_from_slice(data),
+            }))?;
+            let Some(status) = status else { continue };
+            let is_bare = self.is_whole && self.buffer.is_empty();
+            if is_bare
+                && self.headers.contains_key("grpc-status")
+                && self.exchange.trailers().is_empty()
+            {
+                let trailers = std::mem::take(&mut self.headers);
+                return Poll::Ready(Err(self.end(trailers)));
+            }
+            let kind = self.headers.get(CONTENT_TYPE);
+            let is_grpc = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
+            if status != 200 || !is_grpc {
+                let status = StatusCode::from_u16(status).expect("it was read as one");
+                return Poll::Ready(Err(Status::of_http(status)));
+            }
         }
     }
 

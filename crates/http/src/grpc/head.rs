@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use flate2::write::{GzEncoder, ZlibEncoder};
 use http::header::{CONTENT_TYPE, TE};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri, Version};
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 
 /// A flag and a length stand before each message.
 pub(super) const PREFIX: usize = 5;
@@ -16,6 +16,8 @@ pub(super) const ENCODING: HeaderName = HeaderName::from_static("grpc-encoding")
 pub struct Head {
     uri: Uri,
     metadata: HeaderMap,
+    /// Both, as the text of a head.
+    wire: Vec<u8>,
 }
 
 impl Head {
@@ -57,7 +59,21 @@ impl Head {
         let uri = url
             .parse()
             .map_err(|why| format!("{url} is no address of a method: {why}"))?;
-        Ok(Self { uri, metadata })
+        Ok(Self::of(uri, metadata))
+    }
+
+    fn of(uri: Uri, metadata: HeaderMap) -> Self {
+        let path = uri.path_and_query().map_or("/", |path| path.as_str());
+        let host = uri.authority().map_or("", |one| one.as_str());
+        let mut wire = format!("POST {path} HTTP/2\r\nhost: {host}\r\n").into_bytes();
+        for (name, value) in &metadata {
+            wire.extend([name.as_str().as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());
+        }
+        Self {
+            uri,
+            metadata,
+            wire,
+        }
     }
 
     /// The same server and metadata for another method.
@@ -65,21 +81,15 @@ impl Head {
         let mut parts = self.uri.clone().into_parts();
         parts.path_and_query = Some(http::uri::PathAndQuery::from_static(path));
         let uri = Uri::from_parts(parts).expect("only the path has changed");
-        Self {
-            uri,
-            metadata: self.metadata.clone(),
-        }
+        Self::of(uri, self.metadata.clone())
     }
 
     pub(super) fn authority(&self) -> &str {
         self.uri.authority().map_or("", |one| one.as_str())
     }
 
-    pub(super) fn request(&self) -> Request<()> {
-        let (mut parts, ()) = Request::new(()).into_parts();
-        (parts.method, parts.version) = (Method::POST, Version::HTTP_2);
-        (parts.uri, parts.headers) = (self.uri.clone(), self.metadata.clone());
-        Request::from_parts(parts, ())
+    pub(super) fn wire(&self) -> &[u8] {
+        &self.wire
     }
 
     pub fn frame(&self, message: &[u8]) -> Bytes {
@@ -105,6 +115,18 @@ impl Head {
     pub fn text(&self) -> String {
         format!("GRPC {}\n{}", self.uri.path(), lines(&self.metadata))
     }
+}
+
+/// The headers or the trailers of an answer.
+pub(super) fn metadata_in(lines: &[u8]) -> HeaderMap {
+    let pairs = crate::reply::header_lines(lines).filter_map(|line| {
+        let name = HeaderName::from_lowercase(line.name).ok()?;
+        Some((name, HeaderValue::from_bytes(line.value).ok()?))
+    });
+    let mut metadata = HeaderMap::new();
+    // A map has a limit, which only a hostile server reaches.
+    pairs.for_each(|(name, value)| _ = metadata.try_append(name, value));
+    metadata
 }
 
 pub fn lines(metadata: &HeaderMap) -> String {

@@ -74,8 +74,9 @@ impl Channel {
             } else {
                 Duration::ZERO
             };
-            let connection = Multiplexed::open(stream, WINDOW).await?;
-            *self.connection() = Some(connection);
+            let connection = Multiplexed::open(stream, WINDOW);
+            // A call's head and its message then go out together.
+            *self.connection() = Some(connection.share());
             Ok([connecting, securing])
         });
         let made = made.await.unwrap_or(Err(Cause::ConnectTimeout));
@@ -95,13 +96,8 @@ impl Channel {
     }
 
     fn try_start(&self, head: &Head) -> Option<Result<Call, Status>> {
-        let mut connection = self.connection().clone()?;
-        let started = connection.requests.send_request(head.request(), false);
-        Some(
-            started
-                .map(|parts| Call::new(connection, parts))
-                .map_err(Status::from),
-        )
+        let started = self.connection().as_ref()?.begin(head.wire());
+        Some(started.map(Call::new).map_err(Status::from))
     }
 
     /// Sends one message, and gives the one answer. The call is left in `made`, for its metadata.

@@ -82,9 +82,9 @@ impl Status {
     }
 }
 
-impl From<h2::Error> for Status {
-    fn from(error: h2::Error) -> Self {
-        let (message, broken) = (error.to_string(), Broken::from(error));
+impl From<Broken> for Status {
+    fn from(broken: Broken) -> Self {
+        let message = (broken.detail()).unwrap_or_else(|| broken.cause().name().to_owned());
         Self {
             is_unheard: matches!(broken, Broken::Unheard | Broken::Refused),
             ..Self::of_cause(broken.cause(), message)

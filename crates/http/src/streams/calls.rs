@@ -17,7 +17,7 @@ use crate::events::Event;
 use crate::examine::Failure;
 use crate::grpc::{Call, Channel, Dialer, Head, Status, lines};
 use crate::message::Request;
-use crate::multiplexed::OF_CONNECTIONS;
+use crate::multiplexed::is_of_the_connection;
 use crate::reply::header_lines;
 use crate::{Driver, Outcome, Session, Web};
 
@@ -60,15 +60,15 @@ fn head_of(web: &Web, request: &Request, deadline: Option<Duration>) -> Result<H
     let server = &web.endpoints[request.server];
     let unfit = |why: String| (Outcome::Error(Cause::Unfilled), why);
     let mut metadata = HeaderMap::new();
-    for line in header_lines(&request.headers)
-        .filter(|line| !OF_CONNECTIONS.iter().any(|name| line.is(name)))
-    {
+    for line in header_lines(&request.headers) {
         let pair = HeaderName::from_bytes(line.name)
             .ok()
             .zip(HeaderValue::from_bytes(line.value).ok());
         let (name, value) =
             pair.ok_or_else(|| unfit("a header cannot be sent as metadata".to_owned()))?;
-        metadata.append(name, value);
+        if !is_of_the_connection(name.as_ref(), line.value) {
+            metadata.append(name, value);
+        }
     }
     let basic = server
         .credentials
@@ -95,7 +95,7 @@ impl Outgoing {
                 format!("the body cannot be sent: {why}"),
             )
         };
-        let messages = method.encode_all(&request.body.concat()).map_err(unfit)?;
+        let messages = method.encode_all(&request.body.whole()).map_err(unfit)?;
         let frames = Vec::from_iter(messages.iter().map(|one| head.frame(one))).concat();
         Ok(Self {
             head,

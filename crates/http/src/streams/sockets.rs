@@ -1,6 +1,5 @@
 //! A step over a WebSocket.
 
-use std::borrow::Cow;
 use std::future::poll_fn;
 use std::mem::take;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -15,10 +14,11 @@ use tokio::time::timeout_at;
 use super::kept_sockets::{BATCH, IdleSocket, OpenSocket, Unseen, failure_of};
 use super::reader::{Reader, Stop};
 use crate::body::Streams;
-use crate::client::{Aside, Transfer};
+use crate::client::Aside;
 use crate::examine::Failure;
 use crate::message::Request;
 use crate::reply::{Keep, KeepPolicy, header_lines};
+use crate::transfer::Transfer;
 use crate::websocket::{Closed, Handshake, NORMAL};
 use crate::{Driver, Exchange, Outcome, Session, Web};
 
@@ -111,10 +111,7 @@ impl Session {
             **unseen = Unseen::default();
         }
         if sends {
-            let body = match &request.body[..] {
-                [only] => Cow::Borrowed(&**only),
-                parts => parts.concat().into(),
-            };
+            let body = request.body.whole();
             let is_text =
                 !matches!(action.step.payload, Payload::File(_)) || str::from_utf8(&body).is_ok();
             open.socket.send(is_text, &body);
@@ -182,7 +179,7 @@ impl Session {
                 .chain(added)
                 .flat_map(|(name, value)| [name, b": ", value, b"\r\n"].concat())
                 .collect(),
-            body: Vec::new(),
+            body: Default::default(),
             ..request.clone()
         };
         let interest = KeepPolicy {
@@ -192,7 +189,10 @@ impl Session {
             redirects: false,
             streams: Streams::Upgrades,
         };
-        let (message, start) = (self.message_of(web, &upgrade), reader.exchange.start);
+        let (message, start) = (
+            self.message_of(web, &upgrade, Vec::new()),
+            reader.exchange.start,
+        );
         let mut transfer = Transfer::new(&message, interest);
         let result = self
             .client

@@ -2,25 +2,8 @@
 
 use std::borrow::Cow;
 
+use testrig_http::STREAM_ERRORS;
 use testrig_protocol::Cause;
-
-/// The errors of HTTP/2, in the order of their numbers.
-const STREAM_ERRORS: [&str; 14] = [
-    "NO_ERROR",
-    "PROTOCOL_ERROR",
-    "INTERNAL_ERROR",
-    "FLOW_CONTROL_ERROR",
-    "SETTINGS_TIMEOUT",
-    "STREAM_CLOSED",
-    "FRAME_SIZE_ERROR",
-    "REFUSED_STREAM",
-    "CANCEL",
-    "COMPRESSION_ERROR",
-    "CONNECT_ERROR",
-    "ENHANCE_YOUR_CALM",
-    "INADEQUATE_SECURITY",
-    "HTTP_1_1_REQUIRED",
-];
 
 #[derive(Clone, Debug)]
 pub(super) struct RequestError {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::Range;
 
+use testrig_http::members_agree;
 use testrig_plan::{PlainPath, Segment};
 
 use super::{CompareOptions, Difference, Patch};
@@ -29,6 +30,28 @@ pub(super) fn compare(
     new: &str,
     found: &mut Vec<Difference>,
 ) {
+    walk(options, document, found, &mut |walk| walk.value(old, new));
+}
+
+/// Whether two documents are objects with the same keys, in which [`compare`] would find nothing.
+/// Most are, and this reads each of them only once.
+pub(super) fn agree_member_by_member(options: &CompareOptions<'_>, old: &str, new: &str) -> bool {
+    let (options, mut agree) = (options.silent(1), false);
+    walk(&options, old, &mut Vec::new(), &mut |walk| {
+        agree = members_agree([old, new], &mut |key, [old, new]| {
+            walk.at(Segment::Key(json::text(key)), |walk| walk.value(old, new));
+            walk.found.is_empty()
+        });
+    });
+    agree
+}
+
+fn walk<'a>(
+    options: &CompareOptions<'_>,
+    document: &'a str,
+    found: &mut Vec<Difference>,
+    work: &mut dyn FnMut(&mut Walk<'a, '_>),
+) {
     // A key may be a linked id.
     let has_linked_key = |rule: &&Rule| matches!(&rule.part, Part::Json(path) if path.0.iter().any(|step| matches!(step, Segment::Key(key) if key.contains('{'))));
     let (filled, rules): (Vec<_>, Vec<_>);
@@ -39,13 +62,12 @@ pub(super) fn compare(
         rules = filled.iter().collect();
         options.rules = &rules;
     }
-    Walk {
+    work(&mut Walk {
         options: &options,
         document,
         trail: Vec::new(),
         found,
-    }
-    .value(old, new);
+    });
 }
 
 fn with_keys_filled(rule: &Rule, options: &CompareOptions<'_>) -> Rule {
@@ -153,7 +175,7 @@ impl<'a, 'f> Walk<'a, 'f> {
 
     fn is_like(&self, model: &str, new: &str) -> bool {
         let mut found = Vec::new();
-        let options = self.silent(1);
+        let options = self.options.silent(1);
         self.fork(&options, model, &mut found).strictly(model, new);
         found.is_empty()
     }
@@ -161,20 +183,12 @@ impl<'a, 'f> Walk<'a, 'f> {
     /// How many differences `work` finds, up to `most`. They are not noted.
     pub fn trial(&self, most: usize, work: impl FnOnce(&mut Walk<'a, '_>)) -> usize {
         let mut found = Vec::new();
-        work(&mut self.fork(&self.silent(most), self.document, &mut found));
+        work(&mut self.fork(&self.options.silent(most), self.document, &mut found));
         found.len()
     }
 
     pub fn differences(&self, old: &'a str, new: &'a str, most: usize) -> usize {
         self.trial(most, |trial| trial.value(old, new))
-    }
-
-    fn silent(&self, most: usize) -> CompareOptions<'f> {
-        CompareOptions {
-            most,
-            show: &|_| String::new(),
-            ..*self.options
-        }
     }
 
     fn fork<'b, 'g>(

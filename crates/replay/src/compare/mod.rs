@@ -95,6 +95,15 @@ impl<'a> CompareOptions<'a> {
         }
     }
 
+    /// Options for differences that are only counted, up to `most`.
+    fn silent(&self, most: usize) -> Self {
+        Self {
+            most,
+            show: &|_| String::new(),
+            ..*self
+        }
+    }
+
     fn quote(&self, text: &str) -> String {
         self.quote_field("", text)
     }
@@ -142,13 +151,14 @@ impl<'a> CompareOptions<'a> {
     fn body(&self, old: &Response, new: &Response, found: &mut Vec<Difference>) {
         let rules = self.body_rules();
         let whole = |cause: &str| Difference::plain(cause.to_owned());
+        let after = new.text();
         let verdict = match rules.clone().rfind(|rule| rule.is_for_whole()) {
             Some(rule) if let Constraint::Starts(start) = &rule.demand => {
                 let holds =
                     new.bytes().starts_with(start) && rule.bounds.hold(new.bytes().len() as f64);
                 Some(if holds { Ok(rule) } else { Err(rule) })
             }
-            _ => judge(rules, new.text().map(str::trim)),
+            _ => judge(rules, after.map(str::trim)),
         };
         match (&old.body, verdict) {
             (Body::Unknown, _) | (_, Some(Ok(_))) => return,
@@ -159,7 +169,7 @@ impl<'a> CompareOptions<'a> {
             (Body::Hash(hash), _) if *hash == Hash::of(new.bytes()).to_string() => return,
             _ => {}
         }
-        let (Some(before), Some(after)) = (old.text(), new.text()) else {
+        let (Some(before), Some(after)) = (old.text(), after) else {
             let [before, after] = [old, new].map(summary);
             let detail = format!("the body: {before} → {after}");
             return found.push(Difference {
@@ -167,6 +177,9 @@ impl<'a> CompareOptions<'a> {
                 ..whole("the bytes of the body changed")
             });
         };
+        if json::agree_member_by_member(self, before, after) {
+            return;
+        }
         match (as_json(old, before), crate::json::root(after)) {
             (Some(old), Some(new)) => json::compare(self, before, old, new, found),
             (Some(_), None) => found.push(Difference {

@@ -314,23 +314,27 @@ impl Rule {
     /// Whether `new` fits, and is written in the layout of the `old` value.
     pub fn fits_like(&self, old: &str, new: &str) -> bool {
         let is_alike = |(a, b): (u8, u8)| a == b || a.is_ascii_digit() && b.is_ascii_digit();
-        let differ_in_digits = old.len() == new.len() && old.bytes().zip(new.bytes()).all(is_alike);
+        let differ_in_digits =
+            || old.len() == new.len() && old.bytes().zip(new.bytes()).all(is_alike);
         let has_no_layout = || {
             !self.fits(old) || PlaceholderNumbers::is_one(old) || PlaceholderNumbers::is_one(new)
         };
         self.fits(new)
-            && (differ_in_digits || self.layout(old) == self.layout(new) || has_no_layout())
+            && (!self.has_layout()
+                || differ_in_digits()
+                || self.layout(old) == self.layout(new)
+                || has_no_layout())
+    }
+
+    fn has_layout(&self) -> bool {
+        matches!(self.demand, Constraint::Shape(shape) if shape.family() == Family::Time && shape.name() != "time")
     }
 
     /// What two values of the rule's shape must share.
     fn layout(&self, value: &str) -> String {
-        match self.demand {
-            Constraint::Shape(shape)
-                if shape.family() == Family::Time && shape.name() != "time" =>
-            {
-                times::layout(value)
-            }
-            _ => String::new(),
+        match self.has_layout() {
+            true => times::layout(value),
+            false => String::new(),
         }
     }
 

@@ -122,6 +122,20 @@ proptest! {
     }
 
     #[test]
+    fn objects_with_the_same_keys_are_judged_as_any_others(
+        (old, new) in (any_json(), any_json()),
+        (path, demand) in (r"\$(\.v|\.\.a|\.n|\.\*)?", "is='(any|whole|unordered|same)'|or='(1|absent)'"),
+    ) {
+        let (rule, old) = (format!("<rule json='{path}' {demand}/>"), json!({ "n": 1, "v": old["v"] }));
+        for new in [json!({ "n": 1, "v": new["v"] }), json!({ "n": 2, "v": old["v"] })] {
+            // A key that is spelled otherwise is not compared member by member.
+            let spelled = new.to_string().replacen('n', r"\u006e", 1);
+            let causes_of = |new: &str| causes(&rule, &format!("{old:#}"), new);
+            prop_assert_eq!(causes_of(&new.to_string()), causes_of(&spelled));
+        }
+    }
+
+    #[test]
     fn accepting_all_of_a_text_gives_the_new_one(old in "[ab\n]{0,20}", new in "[abc\n]{0,20}") {
         let mended = through(&Script::default(), |options| options.mended(&response(&old), &response(&new), |_| true));
         prop_assert_eq!(mended.unwrap_or(response(old)), response(new));
