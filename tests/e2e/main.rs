@@ -32,6 +32,7 @@ mod hostile;
 #[cfg(target_os = "linux")]
 mod hosts;
 mod http;
+mod http2;
 mod imports;
 mod init_tests;
 mod journeys;
@@ -67,8 +68,12 @@ mod postgres_urls;
 mod proxies;
 mod queue;
 mod recorded_streams;
+#[cfg(target_os = "linux")]
+mod references;
 mod replays;
 mod reports;
+#[cfg(target_os = "linux")]
+mod reuse;
 #[cfg(target_os = "linux")]
 mod reverse_proxies;
 mod roles;

@@ -1,5 +1,7 @@
 //! The flags that shape a load, which `load` and `run` share.
 
+use std::num::NonZeroU32;
+
 use testrig_plan::{Period, Rate, Threshold, Users, Version};
 use testrig_planfile::Flags;
 
@@ -51,6 +53,9 @@ pub struct LoadArgs {
     /// Make new connections for each iteration
     #[arg(long)]
     new_connections: bool,
+    /// Let so many users share each connection, as streams of HTTP/2 [default: 1]
+    #[arg(long, value_name = "N")]
+    users_per_connection: Option<NonZeroU32>,
 }
 
 impl From<LoadArgs> for Flags {
@@ -67,6 +72,7 @@ impl From<LoadArgs> for Flags {
             seed: args.seed,
             version: args.http,
             new_connections: args.new_connections,
+            users_per_connection: args.users_per_connection,
             ..Self::default()
         }
     }

@@ -143,6 +143,10 @@ impl Engine {
         let shapes = (0..load.schedules.len()).map(|one| load.shape_of(one, &assignment.shape));
         let shapes = Vec::from_iter(shapes.cloned().map(Arc::new));
         let count = self.threads.len() as u32;
+        let group = load
+            .http
+            .users_per_connection
+            .map_or(1, |users| users.get());
         for (index, thread) in (0..).zip(&self.threads) {
             // The users of a script go from scenario to scenario, and cannot leave their threads.
             let offsets = (0..).map(|scenario| scenario * u32::from(load.script.is_none()));
@@ -157,7 +161,7 @@ impl Engine {
                 leased_until: steering.leased_until,
                 give_up_at: steering.give_up_at,
                 mix: mix
-                    .map(|(offset, &users)| part_of(users, index + offset, count))
+                    .map(|(offset, &users)| part_in_groups(users, group, index + offset, count))
                     .collect(),
                 rates: rates.collect(),
             }));
@@ -240,6 +244,12 @@ impl Engine {
 
 fn part_of(all: u32, index: u32, among: u32) -> u32 {
     all / among + u32::from(index % among < all % among)
+}
+
+/// Users who share a connection must be on one thread.
+fn part_in_groups(all: u32, group: u32, index: u32, among: u32) -> u32 {
+    let (whole, rest) = (all / group, all % group);
+    group * part_of(whole, index, among) + rest * u32::from(index % among == whole % among)
 }
 
 fn room(load: &Load, workloads: &Workloads, threads: NonZeroUsize) -> (u64, Cause) {

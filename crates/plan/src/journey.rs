@@ -267,6 +267,9 @@ pub struct Http {
     pub cookies: bool,
     /// Each iteration makes its own connections.
     pub new_connections: bool,
+    /// So many users of a thread share each connection in HTTP/2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub users_per_connection: Option<std::num::NonZeroU32>,
     /// The attachment that has the schema of the gRPC steps. Without one, their servers are asked.
     pub schema: Option<usize>,
 }

@@ -1,6 +1,7 @@
 //! The `[http]` table: what holds for every request.
 
 use std::net::IpAddr;
+use std::num::NonZeroU32;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -17,27 +18,34 @@ use crate::step::headers;
 #[serde(deny_unknown_fields, expecting = "a table, which starts with [http]")]
 #[schemars(inline)]
 pub(crate) struct HttpKeys {
-    /// "auto" lets a server choose by ALPN. "2" without TLS is by prior knowledge.
+    /// `"auto"` lets the server choose by ALPN. `"2"` without TLS is by prior knowledge. Default:
+    /// `"auto"`.
     version: Option<Version>,
-    /// Headers for every step.
+    /// Headers for every step. `Host` and `User-Agent` can be replaced.
     #[serde(default)]
     headers: IndexMap<String, Spanned<Scalar>>,
-    /// Who sends the request.
+    /// Credentials for every step.
     auth: Option<Auth>,
-    /// Each user keeps cookies. Default: true.
+    /// Each user keeps its own cookies. Default: true.
     cookies: Option<bool>,
-    /// The most redirects that a step follows. Default: 10.
+    /// The most redirects that a step follows. A step that expects a 3xx follows none. Default: 10.
     redirects: Option<u8>,
     /// Offer gzip, brotli and zstd. Default: true.
     compression: Option<bool>,
-    /// Each iteration makes its own connections.
+    /// Each iteration makes new connections. Otherwise each user keeps its own. Default: false.
     new_connections: Option<bool>,
-    /// Servers besides the target that may be sent requests.
+    /// So many users share each connection, each with a stream of its own. More than 1 means HTTP/2.
+    /// WebSockets and gRPC calls share none. Default: 1.
+    users_per_connection: Option<NonZeroU32>,
+    /// Servers besides the target that steps, redirects and links may lead to. A redirect to any
+    /// other server fails its step.
     other_servers: Option<Vec<Target>>,
-    /// Addresses to use for a name.
+    /// Addresses to use for a name, such as `{ "shop.test" = ["10.0.0.7", "10.0.0.8"] }`.
+    /// Connections take them in turn.
     #[serde(default)]
     resolve: IndexMap<String, OneOrMany<IpAddr>>,
-    /// An HTTP proxy for all requests, such as `http://proxy:3128`.
+    /// An HTTP proxy for all requests, such as `"http://proxy:3128"`. A run on a hub uses no other.
+    /// Default: in a local run, `HTTP_PROXY` or `HTTPS_PROXY`, except for loopback and `NO_PROXY`.
     proxy: Option<Spanned<String>>,
 }
 
@@ -76,6 +84,8 @@ impl OpenHttp {
         replace(&mut self.http.version, keys.version);
         replace(&mut self.http.cookies, keys.cookies);
         replace(&mut self.http.new_connections, keys.new_connections);
+        self.http.users_per_connection =
+            keys.users_per_connection.or(self.http.users_per_connection);
         replace(&mut self.redirects, keys.redirects);
         replace(&mut self.compression, keys.compression);
         replace(&mut self.other_servers, keys.other_servers);
@@ -94,6 +104,7 @@ impl OpenHttp {
     pub fn shapes_requests(&self) -> bool {
         let usual = Self::of_journeys();
         !(self.headers.is_empty() && self.auth.is_none() && self.other_servers.is_empty())
+            || self.http.users_per_connection.is_some()
             || (self.http.cookies, self.redirects, self.compression)
                 != (usual.http.cookies, usual.redirects, usual.compression)
     }
@@ -111,6 +122,20 @@ impl OpenHttp {
     /// Finishes the settings, once all servers are known.
     pub fn close(&self) -> Result<Http, Invalid> {
         let mut http = self.http.clone();
+        http.users_per_connection.take_if(|users| users.get() == 1);
+        if http.users_per_connection.is_some() {
+            let conflict = match http.version {
+                Version::One => Some("HTTP/1.1"),
+                _ => http.new_connections.then_some("new_connections"),
+            };
+            if let Some(setting) = conflict {
+                return Err(Invalid::new(
+                    format!("with {setting}, users cannot share a connection"),
+                    "leave out either that or users_per_connection",
+                ));
+            }
+            http.version = Version::Two;
+        }
         for (number, server) in self.http.servers.iter().enumerate() {
             let proxy = match (&self.proxy, self.find_proxy) {
                 (None, Some(find)) => find(server)?,

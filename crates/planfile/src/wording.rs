@@ -64,9 +64,13 @@ pub(crate) fn table_of(key: &str) -> Option<&'static str> {
     Some(match key {
         "users" | "rate" | "stages" | "duration" | "iterations" | "think" | "thresholds"
         | "warmup" | "arrivals" | "max_users" | "seed" | "find_capacity" => "load",
-        "version" | "cookies" | "compression" | "new_connections" | "other_servers" | "resolve" => {
-            "http"
-        }
+        "version"
+        | "cookies"
+        | "compression"
+        | "new_connections"
+        | "other_servers"
+        | "resolve"
+        | "users_per_connection" => "http",
         "command" | "adapter" | "schedule" | "bucket_size" | "slots" | "retries" | "fail_fast"
         | "diagnose" | "coverage" | "split" | "filter" | "quarantine" | "quarantine_file" => {
             "tests"

@@ -1,6 +1,6 @@
 //! The top layer: what the command line sets.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -25,6 +25,7 @@ pub struct Flags {
     pub identity: Option<(PathBuf, Option<PathBuf>)>,
     pub version: Option<Version>,
     pub new_connections: bool,
+    pub users_per_connection: Option<NonZeroU32>,
     pub proxy: Option<Target>,
     pub timeout: Option<Period>,
     pub users: Option<Users>,
@@ -126,6 +127,8 @@ impl Draft {
         replace(&mut self.http.http.version, flags.version);
         self.http.proxy = flags.proxy.or(self.http.proxy.take());
         self.http.http.new_connections |= flags.new_connections;
+        let sharing = &mut self.http.http.users_per_connection;
+        *sharing = flags.users_per_connection.or(*sharing);
         replace(&mut self.timeouts.request, flags.timeout);
         Ok(())
     }

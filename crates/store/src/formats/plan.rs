@@ -206,6 +206,7 @@ stored! {
         version: Version,
         cookies: bool,
         new_connections: bool,
+        #[serde(skip_serializing_if = "Option::is_none")] users_per_connection: Option<NonZeroU32>,
         #[serde(skip_serializing_if = "Option::is_none")] schema: Option<usize>,
     }
     struct Step {
