@@ -2,9 +2,11 @@
 
 mod accuracy;
 mod agreement;
+mod counts;
 mod day;
 mod deployment;
 mod frameworks;
+mod history;
 mod hub;
 mod idle;
 mod lab;
@@ -57,17 +59,20 @@ struct Args {
     #[arg(long, default_value_t = 1)]
     generator_core: u32,
     /// The sizes of rig to measure a hub at
-    #[arg(long, value_delimiter = ',', default_value = "100,1000,5000")]
+    #[arg(long, value_delimiter = ',', default_value = "100,1000,10000")]
     agents: Vec<u32>,
     /// GraphWalker's SuperLarge.json [default: the models are left out]
     #[arg(long)]
     model: Option<PathBuf>,
-    /// For agreement and frameworks, only the suites with this in their names; may be repeated
+    /// For agreement, frameworks and counts, only the suites or rows with this in their names; may be repeated
     #[arg(long)]
     suite: Vec<String>,
     /// For learning, only this application [default: both]
     #[arg(long)]
     application: Option<learning::Application>,
+    /// For history, an empty PostgreSQL database [default: SQLite]
+    #[arg(long, value_name = "URL")]
+    db: Option<String>,
     /// The testrig to measure [default: the one beside this program]
     #[arg(long, value_name = "FILE")]
     testrig: Option<PathBuf>,
@@ -84,10 +89,12 @@ enum Benchmark {
     Speed,
     Tls,
     Http2,
+    ManyStreams,
     Journey,
     Script,
     Streams,
     Replay,
+    Counts,
     Memory,
     Rate,
     Accuracy,
@@ -97,6 +104,7 @@ enum Benchmark {
     Large,
     Day,
     Deployment,
+    History,
     Idle,
     Models,
     Readers,
@@ -115,14 +123,16 @@ impl Benchmark {
 
     fn measure(self, bench: &Bench) -> Result<()> {
         match self {
-            Self::Speed => speed::of_one_url(bench),
-            Self::Tls => speed::over_tls(bench),
-            Self::Http2 => speed::in_http2(bench),
-            Self::Journey => speed::of_a_journey(bench),
+            Self::Speed => speed::ONE_URL.measure(bench),
+            Self::Tls => speed::OVER_TLS.measure(bench),
+            Self::Http2 => speed::HTTP2.measure(bench),
+            Self::ManyStreams => speed::MANY_STREAMS.measure(bench),
+            Self::Journey => speed::JOURNEY.measure(bench),
             Self::Script => scripts::measure(bench),
             Self::Streams => streams::measure(bench),
             Self::Soak => scripts::soak(bench),
-            Self::Replay => speed::of_a_replay(bench),
+            Self::Replay => speed::REPLAY.measure(bench),
+            Self::Counts => counts::measure(bench),
             Self::Memory => memory::measure(bench),
             Self::Rate => rate::measure(bench),
             Self::Accuracy => accuracy::measure(bench),
@@ -132,6 +142,7 @@ impl Benchmark {
             Self::Large => large::measure(bench),
             Self::Day => day::measure(bench),
             Self::Deployment => deployment::measure(bench),
+            Self::History => history::measure(bench),
             Self::Idle => idle::measure(bench),
             Self::Models => models::measure(bench),
             Self::Readers => readers::measure(bench),

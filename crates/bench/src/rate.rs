@@ -1,4 +1,8 @@
 //! How closely a fixed rate is held, and how late its requests start.
+//!
+//! The rate is nginx's count in the round that was furthest from it. Lateness is the time from an
+//! iteration's planned start to its real one. oha corrects its latencies, so both programs count
+//! from the planned time.
 
 use std::process::Stdio;
 
@@ -6,7 +10,7 @@ use anyhow::{Context, Result};
 use testrig_bench::Dialect;
 
 use crate::Bench;
-use crate::rounds::{median, take_turns, time};
+use crate::rounds::{is_installed, median, take_turns, time};
 use crate::setting::figure;
 use crate::table::{MILLISECONDS, Target, WHOLE, row};
 
@@ -20,6 +24,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
         nginx.url()
     );
     let (mut rates, mut seconds, mut latencies) = (Vec::new(), Vec::new(), Vec::new());
+    let has_oha = is_installed("oha");
     let [apart, together, oha] = take_turns(bench.few_rounds(), |rival| {
         let before = nginx.requests()?;
         match rival {
@@ -27,7 +32,8 @@ pub fn measure(bench: &Bench) -> Result<()> {
             1 => {
                 time(&mut bench.command(&format!("taskset -c {} {line}", bench.args.server_core)))?
             }
-            _ => return p99_of_oha(bench, &nginx.url()),
+            _ if has_oha => return p99_of_oha(bench, &nginx.url()),
+            _ => return Ok(f64::NAN),
         };
         rates.push((nginx.requests()? - before - 1) as f64 / SECONDS as f64);
         let result = bench.result()?;
@@ -55,13 +61,12 @@ pub fn measure(bench: &Bench) -> Result<()> {
     row("the same, in its worst second", worst(seconds)?, WHOLE)
         .beside("asked", RATE)
         .print();
-    row(
-        "its p99 latency, from the planned time",
-        median(&latencies),
-        MILLISECONDS,
-    )
-    .beside("oha", median(&oha))
-    .print();
+    if has_oha {
+        let what = "its p99 latency, from the planned time";
+        row(what, median(&latencies), MILLISECONDS)
+            .beside("oha", median(&oha))
+            .print();
+    }
     row("its p99 lateness", median(&apart), MILLISECONDS)
         .target(Target::Under(2.0))
         .print();

@@ -37,6 +37,16 @@ pub fn median(figures: &[f64]) -> f64 {
     figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
 }
 
+/// Whether a program can be run. If not, it says that its rows are left out.
+pub fn is_installed(program: &str) -> bool {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let is_found = std::env::split_paths(&folders).any(|folder| folder.join(program).is_file());
+    if !is_found {
+        eprintln!("{program} is not installed, so its rows are left out");
+    }
+    is_found
+}
+
 /// The seconds that a command takes to succeed.
 pub fn time(command: &mut Command) -> Result<f64> {
     let began = Instant::now();

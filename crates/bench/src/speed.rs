@@ -1,163 +1,214 @@
 //! Requests for each second of CPU, beside other generators of load.
+//!
+//! One nginx worker answers with a small JSON body over loopback, pinned to one core. The generator is
+//! pinned to the other, with 64 requests in flight and no pipelining. Its CPU time is that of all its
+//! processes from start to exit, so testrig's includes its hub, its database and its checks.
 
 use anyhow::{Context, Result, ensure};
 use testrig_bench::{Dialect, Nginx};
 
-use crate::rounds::{median, take_turns, time};
+use crate::rounds::{is_installed, median, take_turns, time};
 use crate::table::{Target, WHOLE, row};
 use crate::{Bench, meter};
 
 const USERS: u32 = 64;
+/// The requests in flight on a connection, where it has many.
+const STREAMS: u32 = 16;
 
-pub fn of_one_url(bench: &Bench) -> Result<()> {
-    let nginx = bench.nginx(Dialect::Plain)?;
-    let rivals = [(load(bench, &nginx), 1.0), (wrk(bench, &nginx.url()), 1.15)];
-    compare(bench, &nginx, "one URL", rivals)
+/// The same work for testrig and `N - 1` peers.
+pub struct Contest<const N: usize> {
+    pub what: &'static str,
+    pub dialect: Dialect,
+    /// The commands for a URL and so many seconds, with testrig's first.
+    pub commands: fn(&str, u64) -> [String; N],
+    /// The ratio to each peer that testrig should reach.
+    targets: &'static [f64],
+    /// The ratio to the first peer that it should reach in every round.
+    in_every_round: Option<f64>,
 }
 
-pub fn over_tls(bench: &Bench) -> Result<()> {
-    let nginx = bench.nginx(Dialect::Tls)?;
-    let ours = load(bench, &nginx) + " --insecure --http 1.1";
-    compare(
-        bench,
-        &nginx,
-        "over TLS",
-        [(ours, 1.0), (wrk(bench, &nginx.url()), 1.1)],
-    )
-}
+pub const ONE_URL: Contest<2> = Contest {
+    what: "one URL",
+    dialect: Dialect::Plain,
+    commands: |url, seconds| [load(url, seconds), wrk(url, seconds)],
+    targets: &[1.2],
+    in_every_round: Some(1.05),
+};
+
+pub const OVER_TLS: Contest<2> = Contest {
+    what: "over TLS",
+    dialect: Dialect::Tls,
+    commands: |url, seconds| {
+        let ours = load(url, seconds) + " --insecure --http 1.1";
+        [ours, wrk(url, seconds)]
+    },
+    targets: &[1.1],
+    in_every_round: None,
+};
 
 /// Each connection has one request in flight, as a user has.
-pub fn in_http2(bench: &Bench) -> Result<()> {
-    let nginx = bench.nginx(Dialect::Tls)?;
-    let (url, seconds) = (nginx.url(), bench.args.seconds);
-    let rivals = [
-        (load(bench, &nginx) + " --insecure --http 2", 1.0),
-        (
+pub const HTTP2: Contest<3> = Contest {
+    what: "HTTP/2 over TLS",
+    dialect: Dialect::Tls,
+    commands: |url, seconds| {
+        [
+            load(url, seconds) + " --insecure --http 2",
             format!("h2load {url} -t 1 -c {USERS} -m 1 -D {seconds}"),
-            0.8,
-        ),
-        (
             format!("oha {url} --http2 --insecure --no-tui -c {USERS} -p 1 -z {seconds}s"),
-            1.0,
-        ),
-    ];
-    compare(bench, &nginx, "HTTP/2 over TLS", rivals)
-}
+        ]
+    },
+    targets: &[1.0, 1.0],
+    in_every_round: None,
+};
 
-pub fn of_a_journey(bench: &Bench) -> Result<()> {
-    let nginx = bench.nginx(Dialect::Plain)?;
-    // The run is longer, as these peers take a while to start.
-    let (url, seconds) = (nginx.url(), 2 * bench.args.seconds);
-    bench.write("journey.js", include_str!("journey.js"))?;
-    bench.write("journey.py", include_str!("journey.py"))?;
-    let rivals = [
-        (journey(bench, &nginx)?, 1.0),
-        (
+pub const MANY_STREAMS: Contest<2> = Contest {
+    what: "HTTP/2 over TLS, 16 streams on a connection",
+    dialect: Dialect::Tls,
+    commands: |url, seconds| {
+        let connections = USERS / STREAMS;
+        [
+            load(url, seconds) + &format!(" --insecure --users-per-connection {STREAMS}"),
+            format!("h2load {url} -t 1 -c {connections} -m {STREAMS} -D {seconds}"),
+        ]
+    },
+    targets: &[1.0],
+    in_every_round: None,
+};
+
+pub const JOURNEY: Contest<3> = Contest {
+    what: "a journey",
+    dialect: Dialect::Plain,
+    commands: |url, seconds| {
+        // The run is longer, as these peers take a while to start.
+        let (host, seconds) = (url.trim_end_matches('/'), 2 * seconds);
+        [
+            format!("testrig run journey.toml --target {url} -u {USERS} -d {seconds}s"),
             format!(
                 "k6 run journey.js --quiet --no-usage-report --address= -e TARGET={url} -u {USERS} -d {seconds}s"
             ),
-            12.0,
-        ),
-        (
             format!(
-                "locust -f journey.py --headless --only-summary -H {} -u {USERS} -r {USERS} -t {seconds}s",
-                url.trim_end_matches('/')
+                "locust -f journey.py --headless --only-summary -H {host} -u {USERS} -r {USERS} -t {seconds}s"
             ),
-            20.0,
-        ),
-    ];
-    compare(bench, &nginx, "a journey", rivals)
+        ]
+    },
+    targets: &[18.0, 20.0],
+    in_every_round: None,
+};
+
+/// Each answer has a value of its own, so none can be matched by its bytes.
+pub const REPLAY: Contest<2> = Contest {
+    what: "a replay",
+    dialect: Dialect::Plain,
+    commands: |url, seconds| {
+        // Twelve passes take about a second.
+        let passes = 12 * seconds;
+        [
+            format!(
+                "testrig replay bench.xml --target={url} --numthreads={USERS} --numiterations={passes}"
+            ),
+            wrk(&format!("{url}fresh"), seconds),
+        ]
+    },
+    targets: &[0.95],
+    in_every_round: None,
+};
+
+fn load(url: &str, seconds: u64) -> String {
+    format!("testrig load {url} --status 200 -u {USERS} -d {seconds}s")
 }
 
-/// The testrig under measure, beside another build of it.
+fn wrk(url: &str, seconds: u64) -> String {
+    format!("wrk {url} -t 1 -c {USERS} -d {seconds}s")
+}
+
+pub fn program_of(line: &str) -> &str {
+    line.split(' ').next().unwrap_or_default()
+}
+
+impl<const N: usize> Contest<N> {
+    /// Writes the files that the commands name, and starts their server.
+    pub fn prepare(&self, bench: &Bench) -> Result<Nginx> {
+        const CASES: usize = 100;
+        bench.write("journey.toml", include_str!("journey.toml"))?;
+        bench.write("journey.js", include_str!("journey.js"))?;
+        bench.write("journey.py", include_str!("journey.py"))?;
+        let case =
+            |number: usize| include_str!("case.xml").replace("@NUMBER@", &number.to_string());
+        let cases = String::from_iter((0..CASES).map(case));
+        let script = format!("<script><rule json='$.request' is='hex'/>{cases}</script>");
+        bench.write("bench.xml", script)?;
+        bench.nginx(self.dialect)
+    }
+
+    pub fn measure(&self, bench: &Bench) -> Result<()> {
+        let nginx = self.prepare(bench)?;
+        let lines = (self.commands)(&nginx.url(), bench.args.seconds);
+        self.compare(bench, &nginx, lines, (self.targets, self.in_every_round))
+    }
+
+    /// The testrig under measure, beside another build of it.
+    fn beside_the_other_build(&self, bench: &Bench) -> Result<()> {
+        let nginx = self.prepare(bench)?;
+        let ours = (self.commands)(&nginx.url(), bench.args.seconds)[0].clone();
+        let theirs = ours.replacen("testrig", &bench.path("other").display().to_string(), 1);
+        self.compare(bench, &nginx, [ours, theirs], (&[0.95], None))
+    }
+
+    fn compare<const M: usize>(
+        &self,
+        bench: &Bench,
+        nginx: &Nginx,
+        lines: [String; M],
+        (targets, in_every_round): (&[f64], Option<f64>),
+    ) -> Result<()> {
+        let takes_part: [_; M] =
+            std::array::from_fn(|at| at == 0 || is_installed(program_of(&lines[at])));
+        let figures = take_turns::<M>(bench.args.rounds, |rival| match takes_part[rival] {
+            true => efficiency(bench, &lines[rival], nginx),
+            false => Ok(f64::NAN),
+        })?;
+        for peer in (1..M).filter(|&peer| takes_part[peer]) {
+            let name = program_of(&lines[peer])
+                .rsplit('/')
+                .next()
+                .unwrap_or_default();
+            let (ours, theirs) = (&figures[0], &figures[peer]);
+            let what = format!("{}: requests per CPU-second", self.what);
+            row(what, median(ours), WHOLE)
+                .beside(name, median(theirs))
+                .target(Target::AtLeast(targets[peer - 1]))
+                .print();
+            let rounds = ours.iter().zip(theirs).filter(|_| peer == 1);
+            if let Some((ours, theirs)) = rounds.min_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)))
+            {
+                row("the same, in its worst round", *ours, WHOLE)
+                    .beside(name, *theirs)
+                    .target(in_every_round.map(Target::AtLeast))
+                    .print();
+            }
+        }
+        Ok(())
+    }
+}
+
 pub fn beside_another_build(bench: &Bench) -> Result<()> {
     let other =
         (bench.args.other_build.as_deref()).context("name the other build with --other-build")?;
     std::fs::copy(other, bench.path("other")).context("cannot read the other build")?;
-    let nginx = bench.nginx(Dialect::Plain)?;
-    for (what, ours) in [
-        ("one URL", load(bench, &nginx)),
-        ("a journey", journey(bench, &nginx)?),
-    ] {
-        let theirs = ours.replacen("testrig", "./other", 1);
-        compare(bench, &nginx, what, [(ours, 1.0), (theirs, 0.95)])?;
-    }
-    Ok(())
-}
-
-fn journey(bench: &Bench, nginx: &Nginx) -> Result<String> {
-    bench.write("journey.toml", include_str!("journey.toml"))?;
-    let (url, seconds) = (nginx.url(), 2 * bench.args.seconds);
-    Ok(format!(
-        "testrig run journey.toml --target {url} -u {USERS} -d {seconds}s"
-    ))
-}
-
-/// Each answer has a value of its own, so none can be matched by its bytes.
-pub fn of_a_replay(bench: &Bench) -> Result<()> {
-    const CASES: usize = 100;
-    /// About a second's worth of iterations.
-    const ITERATIONS: u64 = 12;
-    let nginx = bench.nginx(Dialect::Plain)?;
-    let (url, iterations) = (nginx.url(), ITERATIONS * bench.args.seconds);
-    let case = |number: usize| include_str!("case.xml").replace("@NUMBER@", &number.to_string());
-    let cases = String::from_iter((0..CASES).map(case));
-    bench.write(
-        "bench.xml",
-        format!("<script><rule json='$.request' is='hex'/>{cases}</script>"),
-    )?;
-    let rivals = [
-        (
-            format!(
-                "testrig replay bench.xml --target={url} --numthreads={USERS} --numiterations={iterations}"
-            ),
-            1.0,
-        ),
-        (wrk(bench, &format!("{url}fresh")), 0.7),
-    ];
-    compare(bench, &nginx, "a replay", rivals)
-}
-
-fn load(bench: &Bench, nginx: &Nginx) -> String {
-    format!(
-        "testrig load {} --status 200 -u {USERS} -d {}s",
-        nginx.url(),
-        bench.args.seconds
-    )
-}
-
-fn wrk(bench: &Bench, url: &str) -> String {
-    format!("wrk {url} -t 1 -c {USERS} -d {}s", bench.args.seconds)
-}
-
-/// `rivals` are commands, with testrig's first, and the ratio to each that it should reach.
-fn compare<const N: usize>(
-    bench: &Bench,
-    nginx: &Nginx,
-    what: &str,
-    rivals: [(String, f64); N],
-) -> Result<()> {
-    let figures = take_turns::<N>(bench.args.rounds, |rival| {
-        efficiency(bench, &rivals[rival].0, nginx)
-    })?;
-    for ((line, least), theirs) in rivals.iter().zip(&figures).skip(1) {
-        row(
-            format!("{what}: requests per CPU-second"),
-            median(&figures[0]),
-            WHOLE,
-        )
-        .beside(line.split(' ').next().unwrap_or_default(), median(theirs))
-        .target(Target::AtLeast(*least))
-        .print();
-    }
-    Ok(())
+    ONE_URL.beside_the_other_build(bench)?;
+    JOURNEY.beside_the_other_build(bench)
 }
 
 /// nginx does the counting, so no generator is taken at its word.
-pub fn efficiency(bench: &Bench, line: &str, nginx: &Nginx) -> Result<f64> {
-    let (before, cpu) = (nginx.requests()?, meter::cpu_of_ended_children()?);
+pub fn requests_of(bench: &Bench, line: &str, nginx: &Nginx) -> Result<f64> {
+    let before = nginx.requests()?;
     time(&mut bench.pinned(line))?;
     let requests = nginx.requests()? - before - 1;
     ensure!(requests > USERS.into(), "`{line}` sent too little");
-    Ok(requests as f64 / (meter::cpu_of_ended_children()? - cpu))
+    Ok(requests as f64)
+}
+
+pub fn efficiency(bench: &Bench, line: &str, nginx: &Nginx) -> Result<f64> {
+    let cpu = meter::cpu_of_ended_children()?;
+    Ok(requests_of(bench, line, nginx)? / (meter::cpu_of_ended_children()? - cpu))
 }

@@ -10,11 +10,12 @@ use testrig_os::{folders, limits, process};
 use testrig_protocol::token::Role;
 use testrig_protocol::worker::MOST_SLOTS;
 use tokio::process::{Child, Command};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::failure::{Failure, Outcome};
 
 const LONGEST_START: Duration = Duration::from_secs(30);
+const LONGEST_EXIT: Duration = Duration::from_secs(2);
 const ELSEWHERE: &str = "set TESTRIG_HOME to keep the history of local runs elsewhere";
 const ROLL_CALL: Duration = Duration::from_millis(3);
 
@@ -96,7 +97,10 @@ impl LocalRig {
             why = self.hub.failure() => Err(Failure::incomplete(why).and(ELSEWHERE)),
         };
         for worker in &mut self.workers {
-            let _ = worker.kill().await;
+            // Waiting closes its input, at which it exits. A profiler then gets to write what it has.
+            if timeout(LONGEST_EXIT, worker.wait()).await.is_err() {
+                let _ = worker.kill().await;
+            }
         }
         self.hub.stop().await;
         outcome
