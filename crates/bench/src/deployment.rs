@@ -46,7 +46,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
         .print();
     row("the same again, unchanged", again, SECONDS)
         .beside("cp -r", copy)
-        .target(Target::Under(1.0))
+        .target(Target::Under(0.5))
         .print();
     Ok(())
 }

@@ -201,7 +201,7 @@ impl Transfer {
         Ok(changes)
     }
 
-    async fn manifest(
+    pub async fn manifest(
         &mut self,
         kind: BlobKind,
         content: &Content,
@@ -211,7 +211,8 @@ impl Transfer {
         on_disk(move || Ok(serde_json::from_slice(&bytes)?)).await
     }
 
-    async fn make(
+    /// Unpacks a manifest that is at hand. Returns how many bytes it fetched.
+    pub async fn make(
         &mut self,
         (kind, manifest): (BlobKind, Manifest),
         cache: &Cache,

@@ -13,6 +13,8 @@ use crate::{Content, Piece, about, in_parallel, invalid};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const KEPT_UNUSED: Duration = Duration::from_secs(14 * DAY.as_secs());
+/// A piece is marked as used at most this often, since that costs more than a look.
+const BETWEEN_MARKS: Duration = Duration::from_secs(600);
 /// The most that is read as one document of JSON.
 const LARGEST_DOCUMENT: u64 = 256 << 20;
 
@@ -34,13 +36,15 @@ impl Cache {
 
     /// Asking for a piece counts as using it.
     pub fn has(&self, piece: Piece) -> bool {
-        let touch = |file: File| {
-            file.set_modified(SystemTime::now())?;
-            Ok(file.metadata()?.len() == u64::from(piece.size))
+        let path = self.path(piece);
+        let look = || {
+            let facts = path.metadata()?;
+            if !(facts.modified()?.elapsed()).is_ok_and(|age| age < BETWEEN_MARKS) {
+                open_to_set_times(&path)?.set_modified(SystemTime::now())?;
+            }
+            io::Result::Ok(facts.len() == u64::from(piece.size))
         };
-        open_to_set_times(&self.path(piece))
-            .and_then(touch)
-            .unwrap_or(false)
+        look().unwrap_or(false)
     }
 
     /// The pieces that the cache lacks, in their order. The others count as used.
@@ -139,7 +143,7 @@ impl Cache {
     pub fn drop_unused(&self, time: Duration) -> io::Result<()> {
         for entry in fs::read_dir(&self.folder).into_iter().flatten() {
             let path = entry?.path();
-            if time.is_zero() || age(&path).is_some_and(|age| age > time) {
+            if time.is_zero() || age(&path).is_some_and(|age| age > time + BETWEEN_MARKS) {
                 files::remove_file(path)?;
             }
         }

@@ -10,8 +10,31 @@ use crate::about;
 
 pub(crate) const PIECE: u64 = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Hash(#[serde(with = "hex")] [u8; 32]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Hash(pub(crate) [u8; 32]);
+
+impl From<Hash> for String {
+    fn from(hash: Hash) -> Self {
+        blake3::Hash::from(hash.0).to_hex().as_str().to_owned()
+    }
+}
+
+impl TryFrom<String> for Hash {
+    type Error = &'static str;
+
+    /// A manifest has many, and a branch on each digit would be guessed wrong half of the time.
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_hex = (text.bytes()).fold(true, |all, digit| all & digit.is_ascii_hexdigit());
+        if text.len() != 64 || !is_hex {
+            return Err("a hash is not 64 hexadecimal digits");
+        }
+        let value = |at: usize| (text.as_bytes()[at] & 15) + 9 * (text.as_bytes()[at] >> 6);
+        Ok(Self(std::array::from_fn(|at| {
+            value(2 * at) << 4 | value(2 * at + 1)
+        })))
+    }
+}
 
 impl Hash {
     pub fn of(bytes: &[u8]) -> Self {
@@ -21,7 +44,7 @@ impl Hash {
 
 impl fmt::Display for Hash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&hex::encode(self.0))
+        f.pad(&blake3::Hash::from(self.0).to_hex())
     }
 }
 

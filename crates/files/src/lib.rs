@@ -1,18 +1,20 @@
 //! Files that travel by content hash.
 //!
 //! A sender [`scan`]s a folder into a [`Manifest`] and a [`Parcel`]. The pieces that the receiver
-//! lacks travel in [`pack`]s to its [`Cache`], and it unpacks the manifest from there. [`text`] reads the
-//! files that users write, and [`names`] knows which names each platform can hold.
+//! lacks travel in [`pack`]s to its [`Cache`], and it unpacks the manifest from there, except what [`Stamps`]
+//! prove an earlier folder to have. [`text`] reads the files that users write, and [`names`] knows which names each platform can hold.
 //!
 //! This crate is internal to testrig. Its Rust API is no promise.
 
 mod cache;
 mod content;
+mod hashes;
 mod incoming;
 mod manifest;
 pub mod names;
 pub mod pack;
 mod parcel;
+mod reuse;
 pub mod scan;
 pub mod text;
 
@@ -27,9 +29,15 @@ pub use content::{Content, Hash, Piece};
 pub use incoming::UploadId;
 pub use manifest::{Entry, Manifest};
 pub use parcel::Parcel;
+pub use reuse::Stamps;
 
 /// The fewest items for which a thread is worth starting.
 const ITEMS_PER_THREAD: usize = 4;
+
+/// Whether so many files are worth stamps. Fewer are read or written in a moment.
+fn is_large(entries: usize, bytes: u64) -> bool {
+    entries >= 500 || bytes >= 50_000_000
+}
 
 /// Makes an error say which path it is about.
 pub fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
@@ -37,7 +45,7 @@ pub fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
 }
 
 /// Does `work` for each item on up to eight cores, and keeps their order. The threads end with it.
-fn in_parallel<T: Send, U: Send>(
+pub fn in_parallel<T: Send, U: Send>(
     items: Vec<T>,
     work: impl Fn(T) -> io::Result<U> + Send + Sync,
 ) -> io::Result<Vec<U>> {
@@ -46,11 +54,10 @@ fn in_parallel<T: Send, U: Send>(
     if threads < 2 {
         return items.into_iter().map(work).collect();
     }
-    let pool = ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .build()
-        .map_err(io::Error::other)?;
-    pool.install(|| items.into_par_iter().map(work).collect())
+    match ThreadPoolBuilder::new().num_threads(threads).build() {
+        Ok(pool) => pool.install(|| items.into_par_iter().map(work).collect()),
+        Err(_) => items.into_iter().map(work).collect(),
+    }
 }
 
 fn invalid(why: String) -> io::Error {

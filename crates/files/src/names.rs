@@ -98,7 +98,8 @@ impl Naming {
 
     /// Checks paths that are to be under one root, and the folders on their ways.
     pub fn unfit<'a>(self, paths: impl IntoIterator<Item = &'a str>) -> Unfit<'a> {
-        let all = BTreeSet::from_iter(paths.into_iter().flat_map(ways_to));
+        let may_be_unfit = |path: &&str| self != Self::Linux || path.len() > LONGEST_NAME;
+        let all = BTreeSet::from_iter(paths.into_iter().filter(may_be_unfit).flat_map(ways_to));
         let (mut unfit, mut taken) = (BTreeMap::new(), HashMap::new());
         let (mut short, mut starts) = (Vec::new(), HashSet::new());
         for path in all {

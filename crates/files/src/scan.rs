@@ -5,12 +5,13 @@ use std::fs::Metadata;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use ignore::WalkBuilder;
+use ignore::{DirEntry, WalkBuilder};
 use testrig_os::files::{self, HAS_EXECUTABLE_BIT};
 
+use crate::hashes::Hashes;
 use crate::manifest::stays_inside;
 use crate::names::with_slashes;
-use crate::{Content, Entry, Manifest, Parcel, about, in_parallel};
+use crate::{Content, Entry, Manifest, Parcel, about, in_parallel, is_large};
 
 /// How scripts start, and programs for Linux and macOS.
 const PROGRAM_STARTS: [&[u8]; 4] = [
@@ -38,6 +39,8 @@ pub struct Selection {
     found: BTreeMap<PathBuf, Metadata>,
     /// By their whole paths.
     pub tracked: BTreeMap<PathBuf, Tracked>,
+    /// A folder in which to remember hashes, so that the unchanged files of a large selection are not read again.
+    pub hashes: Option<PathBuf>,
 }
 
 impl Selection {
@@ -48,12 +51,15 @@ impl Selection {
             excluded: excluded.to_vec(),
             found: BTreeMap::new(),
             tracked: BTreeMap::new(),
+            hashes: None,
         }
     }
 
     /// Makes one of the root's ancestors the root.
     pub fn widen(&mut self, root: &Path) {
-        if let Ok(way) = self.root.strip_prefix(root) {
+        if let Ok(way) = self.root.strip_prefix(root)
+            && root != self.root
+        {
             let found = std::mem::take(&mut self.found).into_iter();
             self.found = found.map(|(path, found)| (way.join(path), found)).collect();
             self.root = root.to_owned();
@@ -73,7 +79,7 @@ impl Selection {
     fn walk(&mut self, top: &Path, ignoring: bool) -> io::Result<()> {
         let found = top.symlink_metadata().map_err(about(top))?;
         if !found.is_dir() {
-            self.note(top, found);
+            self.found.extend(self.relative(top).zip(Some(found)));
             return Ok(());
         }
         let excluded = self.excluded.clone();
@@ -87,18 +93,18 @@ impl Selection {
                 e.file_name() != ".git" && !excluded.iter().any(|x| x == e.path())
             })
             .build();
-        for entry in walk {
-            let entry = entry.map_err(io::Error::other)?;
-            self.note(entry.path(), entry.metadata().map_err(io::Error::other)?);
-        }
+        let entries = walk.collect::<Result<_, _>>().map_err(io::Error::other)?;
+        let found = in_parallel(entries, |entry: DirEntry| {
+            let facts = entry.metadata().map_err(io::Error::other)?;
+            Ok(self.relative(entry.path()).map(|path| (path, facts)))
+        })?;
+        self.found.extend(found.into_iter().flatten());
         Ok(())
     }
 
-    fn note(&mut self, path: &Path, found: Metadata) {
-        let relative = path.strip_prefix(&self.root).ok();
-        if let Some(relative) = relative.filter(|path| path.file_name().is_some()) {
-            self.found.insert(relative.to_owned(), found);
-        }
+    fn relative(&self, path: &Path) -> Option<PathBuf> {
+        let relative = path.strip_prefix(&self.root).ok()?;
+        relative.file_name().map(|_| relative.to_owned())
     }
 
     /// Takes out the files, given by their whole paths and sizes, that are `unfit`. Returns them.
@@ -151,15 +157,28 @@ impl Selection {
 
     /// Hashes all the files. Also returns what was left out, each with why.
     pub fn gather(self, parcel: &mut Parcel) -> io::Result<(Manifest, Vec<String>)> {
+        let folder = self.hashes.as_ref();
+        let folder = folder.filter(|_| is_large(self.found.len(), self.size()));
+        let hashes = folder.and_then(|folder| Hashes::load(folder, &self.root));
         let entries = in_parallel(Vec::from_iter(self.found), |(path, found)| {
             let whole = self.root.join(&path);
             let tracked = self.tracked.get(&whole).copied();
-            Ok((entry(&whole, &path, &found, tracked)?, path))
+            let key = hashes.as_ref().and_then(|hashes| hashes.key(&found));
+            let known = key.and_then(|key| hashes.as_ref()?.get(key));
+            let entry = entry((&whole, &path), &found, tracked, known)?;
+            Ok((entry, path, whole, key))
         })?;
+        if let Some(hashes) = hashes {
+            let contents = entries.iter().filter_map(|(entry, .., key)| match entry {
+                Ok(Entry::File { content, .. }) => Some(((*key)?, content)),
+                _ => None,
+            });
+            let _ = hashes.store(contents.collect());
+        }
         let (mut kept, mut left_out) = (Vec::new(), Vec::new());
-        for (entry, path) in entries {
+        for (entry, path, whole, _) in entries {
             if let Ok(Entry::File { content, .. }) = &entry {
-                parcel.add_known_file(&self.root.join(&path), content);
+                parcel.add_known_file(&whole, content);
             }
             let path = with_slashes(&path);
             match entry {
@@ -173,10 +192,10 @@ impl Selection {
 
 /// A file's entry in the manifest, or why it is left out.
 fn entry(
-    whole: &Path,
-    path: &Path,
+    (whole, path): (&Path, &Path),
     found: &Metadata,
     tracked: Option<Tracked>,
+    known: Option<&Content>,
 ) -> io::Result<Result<Entry, &'static str>> {
     let link = |target: &Path| match stays_inside(path, target) && target.to_str().is_some() {
         true => Ok(Entry::Link(with_slashes(target).into())),
@@ -202,7 +221,7 @@ fn entry(
             || !HAS_EXECUTABLE_BIT && is_program(start_of(whole, 8)?);
         Ok(Entry::File {
             mode: files::mode_of(found) | if runs { 0o111 } else { 0 },
-            content: Content::of_file(whole)?,
+            content: known.map_or_else(|| Content::of_file(whole), |known| Ok(known.clone()))?,
         })
     })
 }

@@ -7,7 +7,9 @@ use testrig_files::Manifest;
 use testrig_files::names::with_slashes;
 use testrig_protocol::units;
 
-const ENDINGS: &str = "py so pyd js cjs mjs ts node go rs java c cc h env";
+const ENDINGS: &[&str] = &[
+    "py", "so", "pyd", "js", "cjs", "mjs", "ts", "node", "go", "rs", "java", "c", "cc", "h", "env",
+];
 
 /// Names such files. Folders that git ignores as a whole are not searched, as they hold what is installed or built.
 pub(crate) fn note(
@@ -15,20 +17,18 @@ pub(crate) fn note(
     deployed: &Manifest,
     secret_files: &BTreeSet<PathBuf>,
 ) -> Option<String> {
-    let folders = deployed
-        .0
-        .keys()
-        .filter_map(|path| Path::new(path).parent());
+    let paths = deployed.0.keys();
+    let folders = paths.map(|path| path.rsplit_once('/').map_or("", |(folder, _)| folder));
     let folders = BTreeSet::from_iter(folders).into_iter();
     let folders = folders.map(|folder| root.join(folder));
     let folders = folders.filter(|folder| folder.starts_with(project));
     let entries = folders.flat_map(|folder| folder.read_dir()).flatten();
     let ignored = entries.flatten().filter_map(|entry| {
-        let (name, path) = (entry.file_name(), entry.path());
+        let name = entry.file_name();
         let (_, ending) = name.to_str()?.rsplit_once('.')?;
+        let path = ENDINGS.contains(&ending).then(|| entry.path())?;
         let inside = with_slashes(path.strip_prefix(root).ok()?);
-        let is_wanted = ENDINGS.split(' ').any(|one| one == ending)
-            && !deployed.0.contains_key(&inside)
+        let is_wanted = !deployed.0.contains_key(&inside)
             && entry.file_type().ok()?.is_file()
             && !secret_files.contains(&testrig_os::files::canonical(&path).ok()?);
         is_wanted.then_some(inside)

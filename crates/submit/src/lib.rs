@@ -178,6 +178,7 @@ pub fn pack(
                 .push((with_slashes(&path).into(), content));
         }
         plan.deploy.size = selection.size();
+        selection.hashes = Some(testrig_os::folders::local().join("hashes"));
         let (mut manifest, unfit) = selection.gather(parcel)?;
         left_out.extend(unfit);
         if !left_out.is_empty() {

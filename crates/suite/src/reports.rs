@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
-use testrig_files::{Hash, about};
+use testrig_files::{Hash, about, in_parallel};
 use testrig_plan::Tests;
 use testrig_secrets::Mask;
 
@@ -70,27 +70,31 @@ fn place_outside(text: &str) -> PathBuf {
 
 /// The files at or under `top`. Links are not followed. `None` if there are more than `most`.
 fn stamps(top: &Path, most: usize) -> Option<Stamps> {
-    let (mut found, mut paths) = (Stamps::new(), vec![top.to_owned()]);
-    while let Some(path) = paths.pop() {
-        match path.symlink_metadata() {
-            _ if LEFT_ALONE.iter().any(|name| path.ends_with(name)) => {}
-            Ok(facts) if facts.is_dir() => paths.extend(
-                path.read_dir()
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|one| one.path()),
-            ),
-            Ok(facts) if facts.is_file() => {
-                _ = found.insert(path, (facts.len(), facts.modified().ok()))
+    let kind = top.symlink_metadata().map(|facts| facts.file_type());
+    let (mut files, mut paths) = (Vec::new(), vec![(top.to_owned(), kind)]);
+    while let Some((path, kind)) = paths.pop() {
+        let name = path.file_name().unwrap_or_default();
+        match kind {
+            _ if LEFT_ALONE.iter().any(|one| name == *one) => {}
+            Ok(kind) if kind.is_dir() => {
+                let entries = path.read_dir().into_iter().flatten().flatten();
+                paths.extend(entries.map(|one| (one.path(), one.file_type())));
             }
+            Ok(kind) if kind.is_file() => files.push(path),
             _ => {}
         }
-        if found.len() + paths.len() > most {
+        if files.len() + paths.len() > most {
             return None;
         }
     }
-    Some(found)
+    let found = in_parallel(files, |path| {
+        let facts = path.symlink_metadata().ok();
+        Ok(facts.map(|facts| (path, (facts.len(), facts.modified().ok()))))
+    });
+    let found = found.ok()?;
+    let mut stamps = Stamps::with_capacity(found.len());
+    stamps.extend(found.into_iter().flatten());
+    Some(stamps)
 }
 
 pub(crate) fn files_under(top: &Path) -> Vec<PathBuf> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use testrig_client::Error;
 use testrig_files::scan::Selection;
-use testrig_files::{Content, Parcel};
+use testrig_files::{Content, Manifest, Parcel};
 use testrig_os::guard::Fault;
 use testrig_plan::Secrets;
 use testrig_protocol::files::BlobKind;
@@ -46,14 +46,25 @@ impl Job {
         decrypt(fetched?, &self.secrets)
     }
 
+    pub(super) async fn fetch_manifest(&mut self, content: &Content) -> Result<Manifest, Error> {
+        (self.transfer)
+            .manifest(BlobKind::Inputs, content, &self.resources.pieces)
+            .await
+    }
+
     pub async fn unpack(&mut self, manifest: &Content, root: &Path) -> Result<(), Error> {
+        let manifest = self.fetch_manifest(manifest).await?;
+        self.make(manifest, root).await
+    }
+
+    pub(super) async fn make(&mut self, manifest: Manifest, root: &Path) -> Result<(), Error> {
         let progress = |done: u64, all: u64| {
             let percent = (100 * done / all.max(1) / STEP * STEP) as u8;
             self.reporter.enter(Stage::Fetching { percent });
         };
         let fetched = self
             .transfer
-            .unpack(
+            .make(
                 (BlobKind::Inputs, manifest),
                 &self.resources.pieces,
                 root,

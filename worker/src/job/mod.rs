@@ -11,6 +11,7 @@ mod old_workspaces;
 mod orders;
 mod reporter;
 mod resources;
+mod reuse;
 mod workspace;
 
 use std::panic::AssertUnwindSafe;
@@ -174,6 +175,8 @@ impl Job {
             if self.reporter.status.has_artifacts || kind.has_unsent_results(self) {
                 self.note_unsent("its artifacts", &format!("it {why}"));
             }
+        } else if outcome.is_ok() {
+            self.offer_files(&mut workspace).await;
         }
         // A workspace may have many temporary files to remove.
         let _ = spawn_blocking(move || drop(workspace)).await;
@@ -212,7 +215,7 @@ impl Job {
         self.reporter.enter(Stage::Fetching { percent: 0 });
         workspace.check_needs(plan)?;
         if let Site::Shipped(manifest) = &plan.deploy.site {
-            self.unpack(manifest, &workspace.root).await?;
+            self.deploy(manifest, workspace).await?;
         }
         for (path, content) in &plan.deploy.secret_files {
             let bytes = self.fetch_secret(content).await?;

@@ -10,6 +10,7 @@ use testrig_protocol::{RunId, units};
 use super::Resources;
 use super::kept_setup::Store;
 use super::resources::AgentFolder;
+use super::reuse::Donor;
 
 /// Files in a run's folder hold its id and, once it is kept, its size, which would be slow to measure again.
 pub(super) const RUN: &str = "run";
@@ -17,7 +18,7 @@ const SIZE: &str = "size";
 const KEPT: &str = "runs";
 const LAST: &str = "work-1";
 /// Even an empty folder counts as this many bytes, so that their number has a bound too.
-const LEAST_SIZE: u64 = 1_000_000;
+pub(super) const LEAST_SIZE: u64 = 1_000_000;
 
 pub(super) fn label(folder: &Path, run: RunId) -> io::Result<()> {
     fs::write(folder.join(RUN), run.to_string())
@@ -35,13 +36,19 @@ fn remove_if_possible(folder: &Path) {
 }
 
 impl AgentFolder {
-    fn kept(&self) -> Vec<PathBuf> {
+    pub(super) fn kept(&self) -> Vec<PathBuf> {
         let entries = self.folder.join(KEPT).read_dir().into_iter().flatten();
         entries.flatten().map(|entry| entry.path()).collect()
     }
 
-    fn kept_setups(&self) -> PathBuf {
-        Store::folder_of(&self.folder.join(LAST))
+    /// What a job may be using: an earlier run's folder, its own, and the kept setups.
+    fn working(&self) -> [PathBuf; 3] {
+        let last = self.folder.join(LAST);
+        [
+            Donor::folder_of(&last),
+            last.clone(),
+            Store::folder_of(&last),
+        ]
     }
 
     /// The last run's folder and the kept setups go last, so no job may be using them.
@@ -51,7 +58,7 @@ impl AgentFolder {
         }
         let mut folders = self.kept();
         folders.sort_by_cached_key(|path| number(&path.join(RUN)));
-        folders.extend([self.folder.join(LAST), self.kept_setups()]);
+        folders.extend(self.working());
         let needless = folders.iter().take_while(|_| is_short());
         needless.for_each(|folder| remove_if_possible(folder));
     }
@@ -96,8 +103,8 @@ impl Resources {
         // A kept folder's own note of its size is rounded up to the least.
         let noted = |path: &Path| number(&path.join(SIZE)).filter(|&size| size > LEAST_SIZE);
         let mut folders = self.home.kept();
-        folders.extend([self.home.folder.join(LAST), self.pieces.folder().into()]);
-        folders.push(self.home.kept_setups());
+        folders.extend(self.home.working());
+        folders.push(self.pieces.folder().into());
         let sizes = folders
             .iter()
             .map(|path| noted(path).unwrap_or_else(|| size_of(path)));
@@ -106,13 +113,12 @@ impl Resources {
 
     /// Deletes the kept folders, the last run's, the kept setups and the fetched files, except what an `unfinished` run has or is using.
     pub fn clean(&self, unfinished: &[RunId]) -> io::Result<String> {
-        let [last, pieces] = [self.home.folder.join(LAST), self.pieces.folder().to_owned()];
         let size = || units::bytes(self.deletable());
         let (before, mut folders) = (size(), self.home.kept());
         // A job that is ordered meanwhile waits for its turn.
         let turn = self.turn.try_lock().ok();
-        folders.extend(turn.iter().flat_map(|_| [last.clone(), pieces.clone()]));
-        folders.extend(turn.iter().map(|_| self.home.kept_setups()));
+        folders.extend(turn.iter().flat_map(|_| self.home.working()));
+        folders.extend(turn.iter().map(|_| self.pieces.folder().to_owned()));
         let is_spared = |folder: &PathBuf| {
             number(&folder.join(RUN))
                 .is_some_and(|run| unfinished.iter().any(|id| u64::from(id.0) == run))

@@ -28,6 +28,7 @@ pub(crate) struct Reporter {
     pub once: Option<OnceResult>,
     pub warnings: Vec<String>,
     pub findings: Findings,
+    pub has_failed_tests: bool,
 }
 
 impl Reporter {
@@ -47,6 +48,7 @@ impl Reporter {
             once: None,
             warnings: Vec::new(),
             findings: Findings::default(),
+            has_failed_tests: false,
         }
     }
 
@@ -72,6 +74,7 @@ impl Reporter {
         texts.extend(&mut update.warnings);
         texts.extend(update.findings.texts_mut());
         for attempt in update.attempts.iter_mut().chain(&mut update.late) {
+            self.has_failed_tests |= attempt.cases.iter().any(|case| case.outcome.is_failure());
             texts.extend(&mut attempt.reproduce);
             texts.extend(
                 attempt

@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use testrig_client::{HUB_VARIABLE, TOKEN_VARIABLE};
 use testrig_files::names::inside;
-use testrig_files::{Cache, Content, Entry, Manifest, about};
+use testrig_files::{Cache, Content, Entry, Manifest, Stamps, about};
 use testrig_os::files::{self, Lock};
 use testrig_os::guard::{Excerpt, Fault, Mode, Program};
 use testrig_os::temporary::TemporaryFolder;
@@ -21,6 +21,7 @@ use tokio::task::JoinSet;
 
 use super::kept_setup::Store;
 use super::resources::AgentFolder;
+use super::reuse::{Donor, stamps_name};
 use super::{env_file, hook, needs};
 
 /// A work folder has this name, and a number.
@@ -41,7 +42,7 @@ pub(crate) struct Workspace {
     /// The root of the deployed files.
     pub root: PathBuf,
     pub logs: PathBuf,
-    commands_folder: PathBuf,
+    pub(super) commands_folder: PathBuf,
     variables: BTreeMap<OsString, OsString>,
     /// Deployed files that hold secrets.
     pub(super) secret_files: Vec<PathBuf>,
@@ -51,6 +52,11 @@ pub(crate) struct Workspace {
     /// The output of a setup that is still going.
     pub printed: Excerpt,
     pub(super) temporary: TemporaryFolder,
+    /// An earlier run's folder, until the files are deployed.
+    pub(super) donor: Option<Donor>,
+    /// Where the stamps of the files go after the run, if a later run can use them.
+    pub(super) stamps_file: Option<PathBuf>,
+    pub(super) stamps: Option<Stamps>,
     lock: Arc<Lock>,
 }
 
@@ -65,17 +71,28 @@ impl Drop for Workspace {
 
 impl AgentFolder {
     /// Empties the first work folder that is free, and locks it. One in which a program holds a file is passed over.
-    fn take_work_folder(&self) -> io::Result<(PathBuf, Lock)> {
+    /// The folder that has the file `stamps` is set aside.
+    fn take_work_folder(
+        &self,
+        stamps: Option<&str>,
+    ) -> io::Result<(PathBuf, Arc<Lock>, Option<Donor>)> {
         let (home, mut stuck) = (files::canonical(&self.folder)?, 0);
         for number in 1.. {
             let folder = home.join(format!("{WORK}{number}"));
             let lock = Lock::try_take(&folder.with_extension(LOCK)).map_err(about(&folder))?;
-            match lock.map(|lock| self.archive(&folder).map(|()| lock).map_err(about(&folder))) {
-                Some(Ok(lock)) if number == 1 => {
+            let empty = |lock| {
+                // A worker that was killed may have left one.
+                let _ = self.archive(&Donor::folder_of(&folder));
+                let donor = stamps.and_then(|name| Donor::find(self, (&folder, &lock), name));
+                self.archive(&folder).map_err(about(&folder))?;
+                io::Result::Ok((folder.clone(), lock, donor))
+            };
+            match lock.map(Arc::new).map(empty) {
+                Some(Ok(taken)) if number == 1 => {
                     self.archive_spare_folders();
-                    return Ok((folder, lock));
+                    return Ok(taken);
                 }
-                Some(Ok(lock)) => return Ok((folder, lock)),
+                Some(Ok(taken)) => return Ok(taken),
                 Some(Err(error)) if stuck == MOST_STUCK => return Err(error),
                 Some(Err(error)) => {
                     tracing::warn!("cannot empty {error}; another folder is used");
@@ -92,6 +109,7 @@ impl AgentFolder {
         let spare = (2..).map(|number| self.folder.join(format!("{WORK}{number}")));
         for folder in spare.take(MOST_STUCK).filter(|folder| folder.exists()) {
             if let Ok(Some(_unused)) = Lock::try_take(&folder.with_extension(LOCK)) {
+                let _ = self.archive(&Donor::folder_of(&folder));
                 let _ = self.archive(&folder);
             }
         }
@@ -121,8 +139,8 @@ impl Workspace {
     ) -> io::Result<Self> {
         let cache = agent.folder.join("cache");
         files::create_private_folder(&cache).map_err(about(&cache))?;
-        let (cache, (folder, lock)) = (files::canonical(cache)?, agent.take_work_folder()?);
-        let lock = Arc::new(lock);
+        let (cache, stamps) = (files::canonical(cache)?, stamps_name(plan, &agent.folder));
+        let (folder, lock, donor) = agent.take_work_folder(stamps.as_deref())?;
         Store::new(&folder, lock.clone()).prune();
         let temporary = TemporaryFolder::noted_in(folder.with_extension(TMPDIR_NOTE))?;
         let (logs, root) = match &plan.deploy.site {
@@ -195,6 +213,9 @@ impl Workspace {
             .iter()
             .for_each(|(name, value)| program.set(name, secrets.fill(value)));
         Ok(Self {
+            donor,
+            stamps_file: stamps.map(|name| folder.join(name)),
+            stamps: None,
             folder,
             root,
             logs,

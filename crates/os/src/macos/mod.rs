@@ -10,7 +10,7 @@ use std::fs::File;
 use std::io;
 
 pub use crate::portable::{
-    ContainerLimits, addresses, socket, this_binary, this_binary_for_others,
+    ContainerLimits, addresses, guard_pool, socket, stamps, this_binary, this_binary_for_others,
 };
 pub use crate::unix::marked as descendants;
 pub use crate::unix::processor::Processor;

@@ -30,7 +30,7 @@ pub use processor::Processor;
 pub use signals::serve_if_asked;
 
 pub use crate::portable::{
-    ContainerLimits, addresses, socket, this_binary, this_binary_for_others,
+    ContainerLimits, addresses, guard_pool, socket, stamps, this_binary, this_binary_for_others,
 };
 
 pub fn prepare_process() {
