@@ -8,8 +8,8 @@ use testrig_plan::{Baseline, Invalid, Latest, Plan, Tolerance};
 use testrig_protocol::client::BaselineQuery;
 use testrig_protocol::comparison::Comparison;
 use testrig_protocol::conditions::Conditions;
-use testrig_protocol::view::{Kind, RunState, RunSummary, RunView};
-use testrig_protocol::{RunId, Verdict};
+use testrig_protocol::view::{Kind, RunState, RunView};
+use testrig_protocol::{RunFilter, RunId, Verdict};
 
 use crate::failure::{Failure, Outcome};
 
@@ -21,7 +21,7 @@ pub struct BaselineArgs {
     /// Fail on a regression from this run: an id, `last` for the latest sound run of this name, target and level, or branch:NAME for the latest on a branch
     #[arg(long, value_name = "RUN")]
     baseline: Option<Choice>,
-    /// A change of a load from its baseline that does not count, such as 15%
+    /// A change of a load from its baseline that does not count, such as 15% [default: 10%, or the noise of earlier runs but at least 5%]
     #[arg(long, value_name = "PERCENT", requires = "baseline")]
     tolerance: Option<Tolerance>,
 }
@@ -50,8 +50,11 @@ impl FromStr for Choice {
     }
 }
 
-fn has_passed(run: &RunSummary, name: &str, kind: Kind) -> bool {
-    run.verdict == Some(Verdict::Passed) && run.name == name && run.kind == kind
+fn passed_runs(name: &str, kind: Kind) -> RunFilter {
+    RunFilter {
+        verdicts: vec![Verdict::Passed],
+        ..RunFilter::of_plan(name, kind)
+    }
 }
 
 impl BaselineArgs {
@@ -126,11 +129,10 @@ async fn latest_passed(
     kind: Kind,
 ) -> Result<Option<Baseline>, Error> {
     let branch = query.latest.branch.as_deref();
-    let fits = |run: &RunSummary| {
-        has_passed(run, &query.name, kind) && (branch.is_none() || run.origin.branch() == branch)
-    };
+    let mut fits = passed_runs(&query.name, kind);
+    fits.branch.clone_from(&query.latest.branch);
     let mut fallback = None;
-    for summary in client.runs_where(MOST_READ, None, fits).await? {
+    for summary in client.runs_where(MOST_READ, None, &fits).await? {
         let Some(run) = unless_pruned(client.run(summary.id).await)? else {
             continue;
         };
@@ -160,8 +162,8 @@ async fn earlier(
 ) -> Result<Vec<RunView>, Error> {
     let mut same = Vec::new();
     if run.kind == Kind::Load {
-        let fits = |one: &RunSummary| has_passed(one, &run.name, run.kind);
-        for summary in client.runs_where(MOST_READ, before, fits).await? {
+        let fits = passed_runs(&run.name, run.kind);
+        for summary in client.runs_where(MOST_READ, before, &fits).await? {
             let other = unless_pruned(client.run(summary.id).await)?;
             same.extend(other.filter(|one| testrig_compare::is_same_load(run, one)));
             if same.len() == MOST_RUNS {

@@ -96,8 +96,7 @@ async fn delete_runs(
     }
     let mut done = 0;
     while done < runs.len() && Instant::now() < deadline {
-        store.remove_run(runs[done]).await?;
-        done += 1;
+        done += store.remove_runs(&runs[done..]).await?;
     }
     let left = runs.split_off(done).len();
     if let Some(&newest) = runs.last() {

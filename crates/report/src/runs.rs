@@ -27,7 +27,7 @@ pub fn run_list(runs: &[RunSummary]) -> String {
             run.kind.to_string(),
             run.owner.clone(),
             run.submitted_at.to_the_second(),
-            run.agents.len().to_string(),
+            run.agent_count().to_string(),
             run.seconds.map_or(NONE.to_owned(), units::seconds),
             run.place.map_or(run.state.to_string(), |place| {
                 format!("{}, place {place}", run.state)

@@ -54,7 +54,7 @@ impl Store {
         conditions: &Conditions,
         branch: Option<&str>,
     ) -> Result<Option<Reference>, Error> {
-        self.update_baselines(name).await?;
+        self.update_baselines(name, i64::MAX).await?;
         let find = async |scope: Scope<'_>| -> Result<Option<Reference>, Error> {
             let sql = "UPDATE baselines SET run_id = (SELECT value FROM counters WHERE name = 'run') \
                        WHERE digest = $1 RETURNING record";
@@ -84,7 +84,7 @@ impl Store {
         branches: &[&str],
         accepted: &Reference,
     ) -> Result<(), Error> {
-        self.update_baselines(&run.name).await?;
+        self.update_baselines(&run.name, i64::MAX).await?;
         let (conditions, mut db) = (
             run.conditions.clone().unwrap_or_default(),
             self.begin().await?,
@@ -95,16 +95,19 @@ impl Store {
         Ok(db.commit().await?)
     }
 
-    /// Adds the passed loads of this name that are not yet in their references.
-    pub(crate) async fn update_baselines(&self, name: &str) -> Result<(), Error> {
+    /// Adds the passed loads of this name that are not yet in their references, up to the id `newest`.
+    pub(crate) async fn update_baselines(&self, name: &str, newest: i64) -> Result<(), Error> {
         let sql = "SELECT id, result, format, plan FROM runs JOIN plans ON run_id = id \
-                   WHERE name = $1 AND in_baselines = 0 AND kind = 'load' AND verdict = 'passed' \
+                   WHERE name = $1 AND id <= $2 AND in_baselines = 0 AND kind = 'load' AND verdict = 'passed' \
                    ORDER BY id LIMIT 20";
         // Short transactions leave room for the commits of the runs that are going on.
         loop {
             let mut db = self.begin().await?;
-            let page: Vec<(i64, String, i64, String)> =
-                query_as(sql).bind(text(name)).fetch_all(&mut *db).await?;
+            let page: Vec<(i64, String, i64, String)> = query_as(sql)
+                .bind(text(name))
+                .bind(newest)
+                .fetch_all(&mut *db)
+                .await?;
             let mut changed = BTreeMap::new();
             for &(id, ref result, format, ref json) in &page {
                 // A damaged row must not keep every later run from being judged, or pruned.

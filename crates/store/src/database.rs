@@ -15,7 +15,7 @@ use url::Url;
 use crate::file::{self, Watch};
 use crate::hub_lock::{self, HubLock};
 use crate::postgres::Relay;
-use crate::{Durability, Error, Location, Store, schema};
+use crate::{Durability, Error, Location, Store, run_index, schema};
 
 const LONGEST_WAIT_TO_READ: Duration = Duration::from_secs(5);
 /// Without these settings, a server keeps the lock of a hub whose machine has vanished for hours.
@@ -177,6 +177,7 @@ impl Database {
     async fn prepare(&self) -> Result<(i64, Option<HubLock>, Option<Watch>), Error> {
         self.claim().await?;
         schema::migrate(&mut *self.writer.acquire().await?, schema::VERSION).await?;
+        run_index::complete(&self.writer).await?;
         let identity = match counter(&self.writer, "store").await? {
             Some(identity) => identity,
             None => {

@@ -19,6 +19,7 @@ mod prune;
 mod read;
 mod refusals;
 mod rows;
+mod run_index;
 mod saved;
 mod schema;
 mod seconds;

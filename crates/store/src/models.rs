@@ -55,7 +55,10 @@ impl Store {
                 .bind(crate::id(result.id))
                 .bind(result.verdict.map(|verdict| verdict.to_string()))
                 .bind(json(result)?);
-        Ok(change.execute(self.writer()?).await.map(drop)?)
+        let mut db = self.begin().await?;
+        change.execute(&mut *db).await?;
+        crate::run_index::note(&mut db, result.id).await?;
+        Ok(db.commit().await?)
     }
 
     pub async fn describe(&self, run: RunId, description: &str) -> Result<(), Error> {

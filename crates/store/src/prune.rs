@@ -1,8 +1,9 @@
 //! Deleting old runs, and what it takes to know which files are still needed.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
-use sqlx::{query, query_as, query_scalar};
+use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
 use testrig_protocol::client::Retention;
 use testrig_protocol::files::RunUploads;
 use testrig_protocol::view::RunView;
@@ -12,6 +13,9 @@ use crate::baselines::BASELINES_KEPT;
 use crate::{Error, Store, id, run_id};
 
 const ACTIONS_KEPT: i64 = 10_000;
+const MOST_AT_ONCE: usize = 200;
+/// The commits of the runs that are going on wait so long.
+const LONGEST_TRANSACTION: Duration = Duration::from_millis(50);
 
 impl Store {
     /// The runs that are not to stay, the oldest first.
@@ -42,33 +46,47 @@ impl Store {
         Ok(ids.into_iter().map(run_id).collect())
     }
 
-    /// Deletes all of a finished run, or nothing. What baselines need of it stays.
-    pub async fn remove_run(&self, run: RunId) -> Result<(), Error> {
-        let sql = "SELECT name FROM runs WHERE id = $1 AND in_baselines = 0 AND kind = 'load'";
-        let name = query_scalar::<_, String>(sql).bind(id(run));
-        if let Some(name) = name.fetch_optional(&self.readers).await? {
-            self.update_baselines(&name).await?;
+    /// Deletes the first of these runs, as many as one short transaction has time for, and returns how many.
+    /// A run that has not finished is passed over. What baselines need of a run stays.
+    pub async fn remove_runs(&self, runs: &[RunId]) -> Result<usize, Error> {
+        let runs = &runs[..runs.len().min(MOST_AT_ONCE)];
+        let sql = "SELECT name, MAX(id) FROM runs \
+                   WHERE in_baselines = 0 AND kind = 'load' AND verdict = 'passed' AND id IN";
+        let ids = Vec::from_iter(runs.iter().map(RunId::to_string)).join(", ");
+        let names =
+            query_as::<_, (String, i64)>(AssertSqlSafe(format!("{sql} ({ids}) GROUP BY name")));
+        for (name, newest) in names.persistent(false).fetch_all(&self.readers).await? {
+            self.update_baselines(&name, newest).await?;
         }
-        let mut db = self.begin().await?;
-        let finished = query("DELETE FROM runs WHERE id = $1 AND state = 'finished'").bind(id(run));
-        if finished.execute(&mut *db).await?.rows_affected() == 1 {
-            for sql in [
-                "DELETE FROM plans WHERE run_id = $1",
-                "DELETE FROM seconds WHERE run_id = $1",
-                "DELETE FROM intervals WHERE run_id = $1",
-                "DELETE FROM tests WHERE run_id = $1",
-                "DELETE FROM walks WHERE run_id = $1",
-                "DELETE FROM announcements WHERE run_id = $1",
-            ] {
-                query(sql).bind(id(run)).execute(&mut *db).await?;
+        let (mut db, began, mut done) = (self.begin().await?, Instant::now(), 0);
+        for &run in runs {
+            let finished = query("DELETE FROM runs WHERE id = $1 AND state = 'finished'");
+            let finished = finished.bind(id(run)).execute(&mut *db).await?;
+            if finished.rows_affected() == 1 {
+                for sql in [
+                    "DELETE FROM run_index WHERE run_id = $1",
+                    "DELETE FROM plans WHERE run_id = $1",
+                    "DELETE FROM seconds WHERE run_id = $1",
+                    "DELETE FROM intervals WHERE run_id = $1",
+                    "DELETE FROM tests WHERE run_id = $1",
+                    "DELETE FROM walks WHERE run_id = $1",
+                    "DELETE FROM announcements WHERE run_id = $1",
+                ] {
+                    query(sql).bind(id(run)).execute(&mut *db).await?;
+                }
+            }
+            done += 1;
+            if began.elapsed() > LONGEST_TRANSACTION {
+                break;
             }
         }
-        Ok(db.commit().await?)
+        db.commit().await?;
+        Ok(done)
     }
 
     /// Deletes the durations that were measured up to `newest` and before any run that is left, and the oldest actions and baselines.
     pub async fn trim(&self, newest: RunId) -> Result<(), Error> {
-        query("DELETE FROM durations WHERE run_id <= $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE kept = 0 AND id <= run_id)")
+        query("DELETE FROM durations WHERE run_id <= $1 AND run_id < COALESCE((SELECT MIN(id) FROM runs WHERE kept = 0), $1 + 1)")
             .bind(id(newest))
             .execute(self.writer()?)
             .await?;

@@ -45,7 +45,7 @@ pub async fn a_reference_is_of_one_target_and_outlasts_its_runs(place: Place) {
         principal(&store, id, plan("a", 5), "main", 30.0).await;
     }
     for id in 1..40 {
-        store.remove_run(RunId(id)).await.unwrap();
+        store.remove_runs(&[RunId(id)]).await.unwrap();
     }
     store.trim(RunId(39)).await.unwrap();
     for (host, users, expected) in [

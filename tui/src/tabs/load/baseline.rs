@@ -3,7 +3,7 @@
 use testrig_client::{Client, Error};
 use testrig_protocol::client::PAGE;
 use testrig_protocol::view::{Kind, RunSummary};
-use testrig_protocol::{RunId, Time, units};
+use testrig_protocol::{RunFilter, RunId, Time, units};
 
 use super::fetch::{change, next_page};
 use super::subject::{AllFigures, figures_of};
@@ -39,8 +39,9 @@ pub(super) fn offer(app: &mut App) -> Option<Exit> {
             let mut client = Client::connect(&context.access).await?;
             let is_fit =
                 |run: &RunSummary| run.kind == Kind::Load && run.verdict.is_some() && run.id != id;
-            let mut runs =
-                (client.runs_where(OFFERED, None, |run| is_fit(run) && run.name == name)).await?;
+            let namesakes = RunFilter::of_plan(&name, Kind::Load);
+            let mut runs = client.runs_where(OFFERED, None, &namesakes).await?;
+            runs.retain(is_fit);
             let others = client.runs(OFFERED).await?.into_iter();
             runs.extend(others.filter(|run| is_fit(run) && run.name != name));
             Ok::<_, Error>(runs)

@@ -237,7 +237,7 @@ fn list(app: &App, chosen: &RunSummary, now: Time, area: Rect, buffer: &mut Buff
         let mark = if marked == Some(run.id) { "◆ " } else { "" };
         format!("{mark}{}", run.id).into()
     };
-    let agents = |run: &RunSummary| run.agents.len().to_string().into();
+    let agents = |run: &RunSummary| run.agent_count().to_string().into();
     let time = |run: &RunSummary| {
         run.seconds
             .map_or(units::NONE.into(), |all| units::seconds(all).into())
@@ -277,13 +277,15 @@ fn detail(run: &RunSummary, area: Rect, buffer: &mut Buffer) {
     )
     .trim_end_matches(" · ")
     .to_owned();
+    let names = run.agents.iter().map(ToString::to_string);
+    let names = names.chain(std::iter::repeat(String::new()));
     let (text, style) = match &run.waiting {
         Some(why) => (format!("waiting: {why}"), theme::NOTABLE),
         None if run.agents.is_empty() => (submitted, Style::new()),
         None => (
             format!(
                 "{submitted}\non {}",
-                units::list(run.agents.iter().map(ToString::to_string), 12)
+                units::list(names.take(run.agent_count()), RunSummary::FIRST_AGENTS)
             ),
             Style::new(),
         ),

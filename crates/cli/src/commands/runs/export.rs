@@ -1,5 +1,6 @@
 //! `testrig runs export`
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use testrig_client::{Access, Client};
@@ -19,7 +20,7 @@ use crate::results;
 pub struct Args {
     /// The run
     id: RunId,
-    /// `timeline` is CSV with a row for each second of a load [default: by the file's ending, or else markdown]
+    /// `csv` has a row for each step, test, case or element, and `timeline` for each second of a load [default: by the file's ending, or else markdown]
     #[arg(long, ignore_case = true, value_parser = one_of(Format::ALL))]
     format: Option<Format>,
     /// The file to write [default: standard output]
@@ -43,14 +44,20 @@ impl Args {
         }
         let results = results::fetch((access, client), &run, true).await?;
         match self.output {
-            Some(path) => std::fs::write(&path, format.write(&results)?).map_err(|error| {
-                Failure::bad_input(format!(
-                    "cannot write {}: {error}; choose another --output",
-                    path.display()
-                ))
-            }),
+            Some(path) => File::create(&path)
+                .and_then(|mut file| format.write(&results, &mut file))
+                .map_err(|error| {
+                    Failure::bad_input(format!(
+                        "cannot write {}: {error}; choose another --output",
+                        path.display()
+                    ))
+                }),
             None if format == Format::Json => print_json(&results),
-            None => print(String::from_utf8_lossy(&format.write(&results)?)),
+            None => {
+                let mut text = Vec::new();
+                format.write(&results, &mut text)?;
+                print(String::from_utf8_lossy(&text))
+            }
         }
     }
 }

@@ -1,12 +1,12 @@
 //! The flags that choose among stored runs.
 
 use testrig_plan::{Attribute, Attributes};
-use testrig_protocol::Verdict;
-use testrig_protocol::view::{Kind, RunSummary};
+use testrig_protocol::view::Kind;
+use testrig_protocol::{RunFilter, Verdict};
 
 use crate::choices::one_of;
 
-#[derive(Default, PartialEq, clap::Args)]
+#[derive(Clone, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Filter")]
 pub struct Filter {
     /// Only runs whose name has this text
@@ -38,35 +38,20 @@ pub struct Filter {
     build: Option<String>,
 }
 
-impl Filter {
-    pub fn admits(&self, run: &RunSummary) -> bool {
-        let (origin, git) = (&run.origin, run.origin.git.as_ref());
-        let has = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
-        self.name.iter().all(|part| has(&run.name, part))
-            && self.kind.is_none_or(|kind| kind == run.kind)
-            && (self.verdict.is_empty()
-                || run.verdict.is_some_and(|own| self.verdict.contains(&own)))
-            && self.owner.iter().all(|owner| *owner == run.owner)
-            && self.label.iter().all(|label| {
-                origin
-                    .labels
-                    .lacks(&Attributes::from_iter([label.clone()]))
-                    .is_none()
-            })
-            && self
-                .branch
-                .iter()
-                .all(|branch| origin.branch() == Some(branch))
-            && self
-                .commit
-                .iter()
-                .all(|start| git.is_some_and(|git| git.commit.starts_with(&start.to_lowercase())))
-            && self
-                .dirty
-                .is_none_or(|dirty| git.is_some_and(|git| git.dirty == dirty))
-            && self
-                .build
-                .iter()
-                .all(|part| origin.build_url.iter().any(|url| has(url, part)))
+impl From<Filter> for RunFilter {
+    fn from(flags: Filter) -> Self {
+        let labels = flags.label.into_iter();
+        Self {
+            name_part: flags.name,
+            kind: flags.kind,
+            verdicts: flags.verdict,
+            owner: flags.owner,
+            labels: labels.map(|one| Attributes::from_iter([one])).collect(),
+            branch: flags.branch,
+            commit_start: flags.commit,
+            dirty: flags.dirty,
+            build_part: flags.build,
+            ..Self::brief()
+        }
     }
 }

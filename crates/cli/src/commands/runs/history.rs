@@ -1,13 +1,11 @@
 //! `testrig runs compare`, `trend`, `flaky` and `slowest`
 
-use std::path::Path;
-
 use clap::value_parser;
-use testrig_client::Client;
+use testrig_client::{Access, Client};
 use testrig_compare::{TestHistories, TestHistory};
 use testrig_plan::Tolerance;
 use testrig_protocol::view::{Kind, RunSummary, RunView};
-use testrig_protocol::{RunId, units};
+use testrig_protocol::{RunFilter, RunId, Verdict, units};
 use testrig_report::TrendRow;
 
 use super::filter::Filter;
@@ -15,7 +13,7 @@ use crate::baseline::{compare, finished, unless_pruned};
 use crate::failure::{Failure, Outcome};
 use crate::output::{print, print_json, tell};
 
-/// Show what has changed from one run to another
+/// Show what has changed from one run to another. Exits with 0 whatever it finds
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  testrig runs compare 11 12\n  testrig runs compare 11 12 --tolerance 15% --json"
@@ -85,70 +83,54 @@ pub struct Series {
     pub project: Option<String>,
 }
 
-/// So many runs are searched for those of one project.
-const MOST_SEARCHED: u32 = 1000;
-
 impl Series {
-    /// The runs of the series, the newest first.
-    async fn runs(
-        &self,
-        client: &mut Client,
-        most: u32,
-        wanted: impl Fn(&RunSummary) -> bool,
-    ) -> Outcome<Vec<RunSummary>> {
-        Ok(client
-            .runs_where(most, None, |run| {
-                run.verdict.is_some() && self.filter.admits(run) && wanted(run)
-            })
-            .await?)
+    fn finished(&self) -> RunFilter {
+        let mut filter = RunFilter::from(self.filter.clone());
+        if filter.verdicts.is_empty() {
+            filter.verdicts = Verdict::ALL.to_vec();
+        }
+        filter
     }
 
-    /// The runs of suites. Those of other projects are left out, unless there are no others.
+    /// The runs of suites, the newest first. Those of other projects are left out, unless there are no others.
     async fn suite_runs(&self, client: &mut Client) -> Outcome<Vec<RunSummary>> {
-        let is_suite = |run: &RunSummary| run.kind == Kind::Tests;
-        let mut own = Vec::new();
-        if let Some(here) = self.project.as_deref().map(Path::new) {
-            for run in self.runs(client, MOST_SEARCHED, is_suite).await? {
-                let suite = unless_pruned(client.run(run.id).await)?.and_then(|view| view.suite);
-                let project = suite
-                    .map(|suite| suite.project)
-                    .filter(|one| !one.is_empty());
-                if project
-                    .is_some_and(|one| here.starts_with(&one) || Path::new(&one).starts_with(here))
-                {
-                    own.push(run);
-                }
-                if own.len() == self.last as usize {
-                    break;
-                }
-            }
+        let mut filter = self.finished();
+        if *filter.kind.get_or_insert(Kind::Tests) != Kind::Tests {
+            return Ok(Vec::new());
         }
-        match own.is_empty() {
-            true => self.runs(client, self.last, is_suite).await,
+        filter.project.clone_from(&self.project);
+        let own = client.runs_where(self.last, None, &filter).await?;
+        match own.is_empty() && filter.project.take().is_some() {
+            true => Ok(client.runs_where(self.last, None, &filter).await?),
             false => Ok(own),
         }
     }
 
+    /// The latest run that has `plan` as its name or its id.
+    async fn latest(&self, client: &mut Client, plan: Option<String>) -> Outcome<RunSummary> {
+        let (mut filter, mut runs) = (self.finished(), Vec::new());
+        if let Some(id) = plan.as_ref().and_then(|plan| plan.parse::<RunId>().ok()) {
+            let next = id.0.checked_add(1).map(RunId);
+            runs = client.runs_where(1, next, &filter).await?;
+            runs.retain(|run| run.id == id);
+        }
+        filter.name = plan;
+        runs.extend(client.runs_where(1, None, &filter).await?);
+        let latest = runs.into_iter().max_by_key(|run| run.id);
+        latest.ok_or_else(|| {
+            Failure::bad_input("no finished run matches; see the names in `testrig runs list`")
+        })
+    }
+
     /// `plan` is a name, or the id of a run that has it.
     pub async fn trend(self, client: &mut Client, plan: Option<String>) -> Outcome<()> {
-        let is_meant = |run: &RunSummary| {
-            plan.iter()
-                .all(|plan| *plan == run.name || *plan == run.id.to_string())
-        };
-        let Some(latest) = self.runs(client, 1, is_meant).await?.pop() else {
-            return Err(Failure::bad_input(
-                "no finished run matches; see the names in `testrig runs list`",
-            ));
-        };
-        let mut runs = Vec::new();
-        for run in self
-            .runs(client, self.last, |run| {
-                (&run.name, run.kind) == (&latest.name, latest.kind)
-            })
-            .await?
-            .iter()
-            .rev()
-        {
+        let (latest, mut filter) = (self.latest(client, plan).await?, self.finished());
+        (filter.name, filter.kind) = (Some(latest.name.clone()), Some(latest.kind));
+        let (listed, mut runs) = (
+            client.runs_where(self.last, None, &filter).await?,
+            Vec::new(),
+        );
+        for run in listed.iter().rev() {
             runs.extend(unless_pruned(client.run(run.id).await)?);
         }
         // A search for capacity has other figures than a load of the same name.
@@ -172,17 +154,24 @@ impl Series {
     /// `rank` chooses and orders the tests, and `none` is what to say if it finds none. Returns those of its table.
     pub async fn tests(
         self,
-        client: &mut Client,
+        (access, client): (&Access, &mut Client),
         limit: usize,
         rank: fn(TestHistories) -> Vec<TestHistory>,
         none: &str,
     ) -> Outcome<Vec<TestHistory>> {
         let (runs, mut histories) = (self.suite_runs(client).await?, TestHistories::default());
-        for run in &runs {
-            histories.add(
-                run,
-                unless_pruned(client.results(run.id).await)?.unwrap_or_default(),
-            );
+        // The hub reads one run while another is on its way.
+        let mut second = Client::connect(access).await?;
+        let fetch = async |client: &mut Client, run: Option<&RunSummary>| match run {
+            Some(run) => unless_pruned(client.results(run.id).await),
+            None => Ok(None),
+        };
+        for pair in runs.chunks(2) {
+            let both =
+                tokio::try_join!(fetch(client, pair.first()), fetch(&mut second, pair.get(1)))?;
+            for (run, tests) in pair.iter().zip([both.0, both.1]) {
+                histories.add(run, tests.unwrap_or_default());
+            }
         }
         let tests = rank(histories);
         let (shown, has_runs, runs) = (

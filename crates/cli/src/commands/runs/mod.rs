@@ -12,7 +12,7 @@ use testrig_compare::TestHistories;
 use testrig_plan::{Rate, Users};
 use testrig_protocol::client::{Action, HubAction, Scale};
 use testrig_protocol::token::Role;
-use testrig_protocol::{RunId, units};
+use testrig_protocol::{RunFilter, RunId, units};
 use testrig_tui::WatchMode;
 
 use self::filter::Filter;
@@ -98,7 +98,7 @@ enum Command {
         /// The run
         id: RunId,
     },
-    /// Submit a run's plan again, with the files that it had
+    /// Submit a run's plan again, with the files that it had. A run that had secrets cannot be repeated
     #[command(after_help = "Example:\n  testrig runs repeat 12")]
     Repeat {
         /// The run
@@ -146,7 +146,7 @@ enum Command {
         #[command(flatten)]
         series: Series,
     },
-    /// Delete old runs, with their artifacts
+    /// Delete old runs, with their artifacts, and all but the last 10,000 actions
     #[command(group = ArgGroup::new("limit").args(["keep_runs", "keep_for"]).required(true).multiple(true), after_help = "Examples:\n  testrig runs prune --keep-for 90d --dry-run\n  testrig runs prune --keep-runs 100 --local")]
     Prune {
         #[command(flatten)]
@@ -198,7 +198,10 @@ impl Command {
                 .runs_where(
                     limit.unwrap_or(if json { u32::MAX } else { ROWS }),
                     None,
-                    |run| filter.admits(run),
+                    &RunFilter {
+                        is_brief: !json,
+                        ..filter.clone().into()
+                    },
                 )
                 .await?
             {
@@ -246,7 +249,9 @@ impl Command {
             Self::Trend { plan, series } => series.trend(&mut client, plan).await?,
             Self::Flaky { limit, series } => {
                 let (rank, none) = (TestHistories::flakiest, "no test was flaky");
-                let flaky = series.tests(&mut client, limit, rank, none).await?;
+                let flaky = series
+                    .tests((&access, &mut client), limit, rank, none)
+                    .await?;
                 if let Some(entries) = testrig_report::quarantine_entries(&flaky) {
                     tell(format!(
                         "to quarantine them, put this under [tests]:\n{entries}"
@@ -256,7 +261,7 @@ impl Command {
             Self::Slowest { limit, series } => {
                 series
                     .tests(
-                        &mut client,
+                        (&access, &mut client),
                         limit,
                         TestHistories::slowest,
                         "no test was executed",
