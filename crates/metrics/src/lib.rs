@@ -14,10 +14,12 @@ pub mod names;
 mod selection;
 mod series;
 mod set;
+mod sum;
 pub mod timeline;
 
 pub use distribution::{Distribution, DistributionRecorder};
-pub use histogram::{Histogram, HistogramRecorder};
+pub use histogram::{Histogram, HistogramRecorder, PackedHistogram};
 pub use selection::Selection;
 pub use series::{Gauge, Statistic, Tags, Value, ValueKind};
 pub use set::Metrics;
+pub use sum::MetricsSum;

@@ -31,6 +31,14 @@ impl Metrics {
         self.merge_where(other, |_, _| true);
     }
 
+    /// Merges, and copies nothing if this set is empty.
+    pub fn absorb(&mut self, other: Self) {
+        match self.is_empty() {
+            true => *self = other,
+            false => self.merge(&other),
+        }
+    }
+
     /// Adds the series of `other` that are `wanted`, by their names and tags.
     pub fn merge_where(&mut self, other: &Self, wanted: impl Fn(&str, &Tags) -> bool) {
         for (tags, named) in &other.0 {
@@ -118,6 +126,14 @@ impl Metrics {
                 _ => {}
             }
         }
+    }
+
+    pub(crate) fn trends_mut(&mut self) -> impl Iterator<Item = &mut Histogram> {
+        let values = self.0.values_mut().flat_map(Named::values_mut);
+        values.filter_map(|value| match value {
+            Value::Trend(histogram) => Some(histogram),
+            _ => None,
+        })
     }
 
     /// The number of series.

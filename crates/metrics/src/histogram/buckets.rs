@@ -1,10 +1,14 @@
 //! The filled buckets of a histogram, and HdrHistogram's V2 encoding of them.
 
+use std::hint::select_unpredictable;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 const COOKIE: [u8; 4] = [0x1c, 0x84, 0x93, 0x13];
 const HEADER: usize = 40;
+/// Filling its gaps makes a histogram at most this many times as large.
+const MOST_PER_FILLED: usize = 16;
 
 /// The significant digits that buckets keep of a value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +38,7 @@ impl Precision {
 
     /// The least and the greatest value in a bucket.
     pub fn values_of(self, bucket: u32) -> (u64, u64) {
-        let doublings = (bucket / self.run()).saturating_sub(1);
+        let doublings = (bucket >> self.run().ilog2()).saturating_sub(1);
         let least = u64::from(bucket - doublings * self.run()) << doublings;
         (least, least + ((1 << doublings) - 1))
     }
@@ -43,7 +47,8 @@ impl Precision {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Buckets {
     pub precision: Precision,
-    /// The number and the count of each bucket that is not empty, in order.
+    /// The number and the count of each bucket that is not empty, in order. Only a sum whose gaps
+    /// are filled has empty ones.
     pub filled: Vec<(u32, u64)>,
 }
 
@@ -55,10 +60,21 @@ impl Buckets {
         } else if other.precision < self.precision {
             *self = self.at(other.precision);
         }
+        if self.filled.is_empty() {
+            return self.filled.clone_from(&other.filled);
+        }
         // Each new bucket comes with the place before which it belongs.
-        let (mut new, mut at) = (Vec::new(), 0);
+        let (mut new, mut at, mut gaps) = (Vec::new(), 0, 0);
         for &(bucket, count) in &other.filled {
-            at += place_of(bucket, &self.filled[at..]);
+            // A sum has few gaps, so mostly there is no new one before this bucket.
+            let latest = bucket as usize - gaps;
+            if self.filled.get(latest).is_some_and(|own| own.0 == bucket) {
+                at = latest;
+            } else {
+                let between = &self.filled[at..latest.min(self.filled.len())];
+                at += between.partition_point(|own| own.0 < bucket);
+                gaps = bucket as usize - at;
+            }
             match self.filled.get_mut(at).filter(|own| own.0 == bucket) {
                 Some(own) => own.1 = own.1.saturating_add(count),
                 None => new.push((at, (bucket, count))),
@@ -72,26 +88,46 @@ impl Buckets {
         }
     }
 
+    /// Adds the empty buckets between the filled ones, unless those are very few among them.
+    pub fn fill_gaps(&mut self) {
+        let (Some(&(first, _)), Some(&(last, _))) = (self.filled.first(), self.filled.last())
+        else {
+            return;
+        };
+        let length = self.filled.len();
+        if (length + 1..=length * MOST_PER_FILLED).contains(&((last - first) as usize + 1)) {
+            let mut all = Vec::from_iter((first..=last).map(|bucket| (bucket, 0)));
+            for &(bucket, count) in &self.filled {
+                all[(bucket - first) as usize].1 = count;
+            }
+            self.filled = all;
+        }
+    }
+
     /// The same samples with a lesser precision.
     pub fn at(&self, precision: Precision) -> Self {
-        let mut filled = Vec::<(u32, u64)>::new();
+        // Here and in the encoding, no branch depends on a bucket: no processor could foresee it.
+        let (mut filled, mut length) = (vec![(0, 0); self.filled.len()], 0);
+        let (mut last, mut sum) = (u32::MAX, 0_u64);
         for &(bucket, count) in &self.filled {
             let bucket = precision.bucket_of(self.precision.values_of(bucket).0);
-            match filled.last_mut().filter(|last| last.0 == bucket) {
-                Some(last) => last.1 = last.1.saturating_add(count),
-                None => filled.push((bucket, count)),
-            }
+            length += usize::from(bucket != last);
+            sum = select_unpredictable(bucket == last, sum, 0).saturating_add(count);
+            (filled[length - 1], last) = ((bucket, sum), bucket);
         }
+        filled.truncate(length);
+        filled.shrink_to_fit();
         Self { precision, filled }
     }
 
     /// After the header, each number is the count of the next bucket or, if it is negative, so many empty ones.
-    fn encode(&self) -> Vec<u8> {
-        let (mut bytes, mut next) = (vec![0; HEADER], 0);
+    pub fn encode(&self) -> Vec<u8> {
+        let (mut bytes, mut next) = (Vec::with_capacity(HEADER + 3 * self.filled.len()), 0);
+        bytes.resize(HEADER, 0);
         for &(bucket, count) in &self.filled {
-            if bucket > next {
-                put_number(-i64::from(bucket - next), &mut bytes);
-            }
+            let start = bytes.len();
+            put_number(-i64::from(bucket - next), &mut bytes);
+            bytes.truncate(select_unpredictable(bucket > next, bytes.len(), start));
             put_number(count.try_into().unwrap_or(i64::MAX), &mut bytes);
             next = bucket + 1;
         }
@@ -103,7 +139,7 @@ impl Buckets {
         bytes
     }
 
-    fn decode(bytes: &[u8]) -> Option<Self> {
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
         let (header, mut rest) = bytes.split_at_checked(HEADER)?;
         let length = u32::try_from(rest.len()).ok()?.to_be_bytes();
         let is_sound = header[..4] == COOKIE
@@ -111,29 +147,30 @@ impl Buckets {
             && header[16..24] == 1_u64.to_be_bytes();
         let mut precisions = [Precision::Rough, Precision::Coarse, Precision::Fine].into_iter();
         let precision = precisions.find(|&one| is_sound && one as u8 == header[15])?;
-        let (mut filled, mut bucket) = (Vec::with_capacity(rest.len() / 2), 0_u32);
-        while !rest.is_empty() {
-            let number = take_number(&mut rest)?;
-            filled.extend((number > 0).then_some((bucket, number.unsigned_abs())));
-            bucket = bucket.checked_add(number.min(-1).unsigned_abs().try_into().ok()?)?;
+        // The first byte of a count is even.
+        let most = rest.iter().filter(|&byte| byte % 2 == 0).count();
+        let (mut filled, mut length, mut bucket) = (vec![(0, 0); most + 1], 0, 0_u64);
+        while let [first, others @ ..] = rest {
+            let number = if *first < 0x80 {
+                rest = others;
+                unzigzag((*first).into())
+            } else {
+                let number;
+                (number, rest) = long_number(rest)?;
+                number
+            };
+            filled[length] = (bucket as u32, number as u64);
+            length += usize::from(number > 0);
+            bucket = bucket.saturating_add(number.min(-1).unsigned_abs());
         }
-        (bucket <= precision.bucket_of(u64::MAX) + 1).then_some(Self { precision, filled })
-    }
-}
-
-/// The number of buckets before this one. A sum has few gaps, so it is mostly the distance from the first.
-#[inline]
-fn place_of(bucket: u32, filled: &[(u32, u64)]) -> usize {
-    let distance = filled
-        .first()
-        .map_or(0, |first| bucket.saturating_sub(first.0)) as usize;
-    match filled.get(distance) {
-        Some(own) if own.0 == bucket => distance,
-        _ => filled[..distance.min(filled.len())].partition_point(|own| own.0 < bucket),
+        filled.truncate(length);
+        let end = u64::from(precision.bucket_of(u64::MAX)) + 1;
+        (bucket <= end).then_some(Self { precision, filled })
     }
 }
 
 /// Zigzag, in seven bits to a byte. A ninth byte has eight.
+#[inline(always)]
 fn put_number(number: i64, bytes: &mut Vec<u8>) {
     let mut zigzag = ((number << 1) ^ (number >> 63)) as u64;
     for _ in 0..8 {
@@ -146,7 +183,8 @@ fn put_number(number: i64, bytes: &mut Vec<u8>) {
     bytes.push(zigzag as u8);
 }
 
-fn take_number(bytes: &mut &[u8]) -> Option<i64> {
+/// Returns the bytes after the number too.
+fn long_number(mut bytes: &[u8]) -> Option<(i64, &[u8])> {
     let mut zigzag = 0;
     for shift in (0..=56).step_by(7) {
         let byte = *bytes.split_off_first()?;
@@ -155,7 +193,12 @@ fn take_number(bytes: &mut &[u8]) -> Option<i64> {
             break;
         }
     }
-    Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    Some((unzigzag(zigzag), bytes))
+}
+
+#[inline]
+fn unzigzag(zigzag: u64) -> i64 {
+    (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)
 }
 
 impl Serialize for Buckets {

@@ -1,6 +1,7 @@
 //! Latencies, kept so that those of many agents and seconds add up without loss.
 
 mod buckets;
+mod packed;
 
 use std::mem::take;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::buckets::{Buckets, Precision};
+pub use self::packed::PackedHistogram;
 
 /// An HDR histogram of microseconds, with the exact least, greatest and sum beside it. Its
 /// percentiles are right to 0.1%. It holds only its filled buckets, so it is small and quick to add.
@@ -59,6 +61,15 @@ impl Histogram {
         if self.counts.precision > precision {
             self.counts = self.counts.at(precision);
         }
+    }
+
+    /// Makes adding to it quick. Until [`drop_gaps`](Self::drop_gaps), it must only be added to.
+    pub(crate) fn fill_gaps(&mut self) {
+        self.counts.fill_gaps();
+    }
+
+    pub(crate) fn drop_gaps(&mut self) {
+        self.counts.filled.retain(|bucket| bucket.1 > 0);
     }
 
     pub fn len(&self) -> u64 {
