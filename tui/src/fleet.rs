@@ -1,6 +1,6 @@
 //! How the agents are: the order of their names, which of them are unwell, and their recent CPU.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use testrig_protocol::view::{AgentState, AgentView, RunAgent, Snapshot};
 use testrig_protocol::{AgentName, Time, units};
@@ -54,7 +54,9 @@ impl Fleet {
         let runs = rig.runs.iter();
         self.troubles = runs.flat_map(|run| outliers(&run.agents)).collect();
         for agent in &rig.agents {
-            let recent = self.cpu.get(&agent.name).into_iter().flatten().rev();
+            let is_busy = agent.cpu_percent >= BUSY_PERCENT;
+            let recent = is_busy.then(|| self.cpu.get(&agent.name)).flatten();
+            let recent = recent.into_iter().flatten().rev();
             let cpu = recent
                 .take(BUSY_SECONDS)
                 .fold(agent.cpu_percent, |low, one| one.min(low));
@@ -68,27 +70,36 @@ impl Fleet {
 
     fn sample(&mut self, rig: &Snapshot) {
         self.sampled_at = rig.now;
-        let mut known = std::mem::take(&mut self.cpu);
-        for agent in rig.agents.iter().filter(|agent| agent.counters.is_some()) {
-            let mut samples = known.remove(&agent.name).unwrap_or_default();
+        let sampled = || rig.agents.iter().filter(|agent| agent.counters.is_some());
+        for agent in sampled() {
+            let Some(samples) = self.cpu.get_mut(&agent.name) else {
+                self.cpu
+                    .insert(agent.name.clone(), [agent.cpu_percent].into());
+                continue;
+            };
+            samples.drain(..samples.len().saturating_sub(SPARKS - 1));
             samples.push_back(agent.cpu_percent);
-            samples.drain(..samples.len().saturating_sub(SPARKS));
-            self.cpu.insert(agent.name.clone(), samples);
+        }
+        if self.cpu.len() > sampled().count() {
+            let names = BTreeSet::from_iter(sampled().map(|agent| &agent.name));
+            self.cpu.retain(|name, _| names.contains(name));
         }
     }
 }
 
 /// A key by which `lab-2` comes before `lab-10`.
-pub(crate) fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = (name.as_bytes()).chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    let key = |run: &[u8]| match run[0].is_ascii_digit() {
-        true => {
-            let digits = Vec::from_iter(run.iter().copied().skip_while(|&digit| digit == b'0'));
-            (digits.len(), digits)
-        }
-        false => (usize::MAX, run.to_ascii_lowercase()),
-    };
-    runs.map(key).collect()
+pub(crate) fn natural_order(name: &str) -> Vec<u8> {
+    let mut key = Vec::with_capacity(2 * name.len());
+    for run in (name.as_bytes()).chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+        let zeros = run.iter().take_while(|&&digit| digit == b'0').count();
+        // A longer number is a greater one, and any number comes before a word.
+        key.push(match run[0].is_ascii_digit() {
+            true => (run.len() - zeros) as u8,
+            false => u8::MAX,
+        });
+        key.extend(run[zeros..].iter().map(u8::to_ascii_lowercase).chain([0]));
+    }
+    key
 }
 
 pub(crate) fn memory_percent(agent: &AgentView) -> Option<f64> {

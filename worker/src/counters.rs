@@ -19,7 +19,7 @@ use tokio::sync::watch;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
-pub(crate) type Sample = (Option<Counters>, Vec<ProcessCounters>);
+type Sample = (Option<Counters>, Vec<ProcessCounters>);
 
 pub(crate) struct Sampling {
     pub samples: watch::Receiver<Sample>,

@@ -1,24 +1,24 @@
 //! The connection to the hub: dialling, heartbeats, orders in and reports out.
 
 use std::convert::Infallible;
+use std::mem::take;
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use testrig_client::{Access, Backoff, Error, Socket};
 use testrig_protocol::handshake::Endpoint;
 use testrig_protocol::label::Version;
+use testrig_protocol::pace::HeartbeatPace;
 use testrig_protocol::worker::{FromWorker, Hello, ToWorker, WorkerCommand};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, sleep_until, timeout};
 
-use crate::counters::{Sample, Sampling};
+use crate::counters::Sampling;
 use crate::manager::JobManager;
 use crate::upgrade::Upgrader;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
 const LONGEST_WELCOME: Duration = Duration::from_secs(10);
-/// A little over the time between samples, each of which goes out as a heartbeat.
-const LONGEST_BEAT: Duration = Duration::from_millis(1200);
 
 /// Stays connected. Returns only what trying again cannot mend.
 pub(crate) async fn maintain(
@@ -144,12 +144,13 @@ async fn exchange_messages(
     let mut disk = manager.disk.clone();
     // A heartbeat's number is when it was sent, so its answer alone says how long the lease runs.
     let epoch = Instant::now();
-    let heartbeat = |(counters, processes): Sample| FromWorker::Heartbeat {
+    let heartbeat = |counters, processes| FromWorker::Heartbeat {
         number: epoch.elapsed().as_micros() as u64,
         counters,
         processes,
     };
     let (mut next_beat, mut heard) = (epoch, epoch);
+    let (mut pace, mut gathered) = (HeartbeatPace::default(), Vec::new());
     let (patience, mut commands) = (lease * 2 / 3, JoinSet::new());
     let interfaces = || FromWorker::Interfaces(testrig_os::addresses::interfaces());
     socket.send(&interfaces()).await?;
@@ -157,13 +158,21 @@ async fn exchange_messages(
         let message = tokio::select! {
             biased;
             _ = leaving.wait_for(|&leaving| leaving), if !said_goodbye => FromWorker::Goodbye,
-            Ok(()) = samples.changed() => heartbeat(samples.borrow_and_update().clone()),
+            Ok(()) = samples.changed() => {
+                let (counters, processes) = samples.borrow_and_update().clone();
+                gathered.extend(counters);
+                if gathered.len() < pace.samples() as usize {
+                    continue;
+                }
+                heartbeat(take(&mut gathered), processes)
+            }
             Ok(()) = disk.changed() => FromWorker::Disk(*disk.borrow_and_update()),
-            () = sleep_until(next_beat.into()) => heartbeat(Sample::default()),
+            () = sleep_until(next_beat.into()) => heartbeat(take(&mut gathered), Vec::new()),
             message = socket.receive() => {
                 heard = Instant::now();
                 match message? {
-                    ToWorker::Renewed { heartbeat, lease: held, watch } => {
+                    ToWorker::Renewed { heartbeat, lease: held, watch, pace: asked } => {
+                        pace = asked;
                         names.send_replace(watch);
                         let sent = epoch + Duration::from_micros(heartbeat);
                         manager.renew(held, sent.min(heard) + lease);
@@ -197,9 +206,7 @@ async fn exchange_messages(
         };
         match message {
             FromWorker::Goodbye => said_goodbye = true,
-            FromWorker::Heartbeat { .. } => {
-                next_beat = Instant::now() + LONGEST_BEAT.min(lease / 4)
-            }
+            FromWorker::Heartbeat { .. } => next_beat = Instant::now() + pace.longest_gap(lease),
             _ => {}
         }
         let sent = timeout(patience, socket.send(&message)).await;

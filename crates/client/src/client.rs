@@ -1,5 +1,6 @@
 //! Questions to a hub, and their answers.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use testrig_metrics::timeline::Interval;
@@ -11,11 +12,14 @@ use testrig_protocol::handshake::Endpoint;
 use testrig_protocol::model::{StoredModel, WalkSegment};
 use testrig_protocol::suite::{RunningTest, SuiteCharts, TestRecord, TestResult};
 use testrig_protocol::token::{IssuedToken, Principal, Role};
-use testrig_protocol::view::{AgentView, LoadView, Point, RunSummary, RunView, Snapshot};
+use testrig_protocol::view::{
+    AgentPage, AgentView, LoadView, Point, RunSummary, RunView, Snapshot,
+};
 use testrig_protocol::worker::Counters;
-use testrig_protocol::{AgentName, RunId};
+use testrig_protocol::{AgentName, RunFilter, RunId};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use crate::agent_list::AgentList;
 use crate::{Access, Error, Socket};
 
 /// Several times the interval of a hub's snapshots.
@@ -56,29 +60,45 @@ impl Client {
     }
 
     pub async fn agents(&mut self) -> Result<Vec<AgentView>, Error> {
-        ask!(self, Request::Agents, Answer::Agents(agents) => agents)
+        let mut list = AgentList::default();
+        list.update(self).await?;
+        Ok(list.into_agents())
+    }
+
+    pub(crate) async fn agent_page(
+        &mut self,
+        after: Option<AgentName>,
+        since: u64,
+    ) -> Result<AgentPage, Error> {
+        ask!(self, Request::AgentPage { after, since }, Answer::AgentPage(page) => page)
     }
 
     /// The newest runs, the newest first.
     pub async fn runs(&mut self, most: u32) -> Result<Vec<RunSummary>, Error> {
-        self.runs_where(most, None, |_| true).await
+        self.runs_where(most, None, &RunFilter::brief()).await
     }
 
-    /// Lists the runs that are `wanted`, and whose ids are below `before`.
+    /// Lists the runs that the filter admits, and whose ids are below `before`.
     pub async fn runs_where(
         &mut self,
         most: u32,
         mut before: Option<RunId>,
-        wanted: impl Fn(&RunSummary) -> bool,
+        filter: &RunFilter,
     ) -> Result<Vec<RunSummary>, Error> {
-        let (mut runs, mut limit) = (Vec::new(), PAGE.min(most));
+        let mut runs = Vec::new();
         loop {
-            let page = ask!(self, Request::Runs { before, limit }, Answer::Runs(page) => page)?;
-            let is_last = page.len() < limit as usize;
-            (before, limit) = (page.last().map(|run| run.id), PAGE);
-            runs.extend(page.into_iter().filter(&wanted));
+            let limit = PAGE.min(most - runs.len() as u32);
+            let request = Request::Runs {
+                filter: filter.clone().into(),
+                before,
+                limit,
+            };
+            let page = ask!(self, request, Answer::Runs(page) => page)?;
+            let names: usize = page.iter().map(|run| run.agents.len()).sum();
+            let is_last = page.len() < limit as usize && names <= RunSummary::AGENTS_IN_A_PAGE;
+            before = page.last().map(|run| run.id);
+            runs.extend(page);
             if is_last || runs.len() >= most as usize {
-                runs.truncate(most as usize);
                 return Ok(runs);
             }
         }
@@ -118,22 +138,41 @@ impl Client {
         cursor: &mut u64,
         notable: bool,
     ) -> Result<Vec<TestRecord>, Error> {
-        let (mut after, mut changed) = (*cursor, std::collections::BTreeMap::new());
+        let mut changed = BTreeMap::new();
+        let keep = |page: Vec<TestRecord>| {
+            changed.extend(page.into_iter().map(|test| (test.number, test)))
+        };
+        *cursor = self.pages_of_tests(run, *cursor, notable, keep).await?;
+        Ok(changed.into_values().collect())
+    }
+
+    /// Gives `take` each page of the tests that changed `after` a cursor, and returns the next cursor.
+    /// A test that changes meanwhile comes again.
+    pub async fn pages_of_tests(
+        &mut self,
+        run: RunId,
+        mut after: u64,
+        notable: bool,
+        mut take: impl FnMut(Vec<TestRecord>),
+    ) -> Result<u64, Error> {
+        let (mut seen, mut page) = (BTreeSet::new(), Vec::new());
         loop {
             let request = Request::Tests {
                 run,
                 after,
                 notable,
             };
-            let (tests, next) =
-                ask!(self, request, Answer::Tests { tests, cursor } => (tests, cursor))?;
+            let next =
+                async { ask!(self, request, Answer::Tests { tests, cursor } => (tests, cursor)) };
+            // A page is taken while the hub reads the next.
+            let (next, ()) = tokio::join!(biased; next, async { take(page) });
+            (page, after) = next?;
             // A page that holds only tests which changed while it was asked for is the last.
-            let known = changed.len();
-            changed.extend(tests.into_iter().map(|test| (test.number, test)));
-            after = next;
-            if changed.len() == known {
-                *cursor = after;
-                return Ok(changed.into_values().collect());
+            let known = seen.len();
+            seen.extend(page.iter().map(|test| test.number));
+            if seen.len() == known {
+                take(page);
+                return Ok(after);
             }
         }
     }
@@ -223,9 +262,9 @@ impl Client {
         ask!(self, Request::Act(action), Answer::Done(outcome) => outcome)
     }
 
-    /// Asks for snapshots.
+    /// Asks for snapshots. Those of a large rig list no agents.
     pub async fn watch(&mut self) -> Result<(), Error> {
-        ask!(self, Request::Watch, Answer::Done(_) => ())
+        ask!(self, Request::WatchPaged, Answer::Done(_) => ())
     }
 
     /// Waits for the next snapshot. It is safe to cancel.

@@ -7,12 +7,13 @@ use std::time::Duration;
 use testrig_protocol::client::{Action, AuditEntry, PAGE};
 use testrig_protocol::suite::TestRecord;
 use testrig_protocol::token::Principal;
-use testrig_protocol::view::{Kind, Point, RunState, RunSummary, RunView, Snapshot};
+use testrig_protocol::view::{Event, Kind, Point, RunState, RunSummary, RunView, Snapshot};
 use testrig_protocol::worker::Counters;
 use testrig_protocol::{AgentName, RunId};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use crate::agent_list::AgentList;
 use crate::{Access, Backoff, Client, Error};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
@@ -69,6 +70,7 @@ pub struct Feed {
 
 impl Feed {
     /// Starts from a connection that is already made. Only `charts` gets [`Update::Points`].
+    /// A feed that follows given runs without charts gets no agents of a large rig.
     pub fn start(access: Access, client: Client, follow: Follow, charts: bool) -> Self {
         let (outlet, updates) = mpsc::channel(QUEUE);
         let (commands, inlet) = mpsc::unbounded_channel();
@@ -81,6 +83,8 @@ impl Feed {
             inspected: None,
             wants_history: false,
             opened: None,
+            agents: AgentList::default(),
+            recent: Default::default(),
         };
         let task = tokio::spawn(feeder.run(access, client));
         Self {
@@ -124,6 +128,9 @@ struct Feeder {
     inspected: Option<AgentName>,
     wants_history: bool,
     opened: Option<RunId>,
+    agents: AgentList,
+    /// The newest runs, and the rig's last event when they were fetched.
+    recent: (Vec<(RunId, Kind)>, Option<Event>),
 }
 
 impl Feeder {
@@ -174,6 +181,7 @@ impl Feeder {
     }
 
     async fn serve(&mut self, client: &mut Client) -> Result<Infallible, Error> {
+        (self.agents, self.recent) = Default::default();
         client.watch().await?;
         self.tell(Update::Connected(client.principal().await?))
             .await;
@@ -214,7 +222,11 @@ impl Feeder {
         Ok(())
     }
 
-    async fn refresh(&mut self, client: &mut Client, snapshot: Snapshot) -> Result<(), Error> {
+    async fn refresh(&mut self, client: &mut Client, mut snapshot: Snapshot) -> Result<(), Error> {
+        if snapshot.paged && (self.charts || self.follow == Follow::Current) {
+            self.agents.update(client).await?;
+            self.agents.complete(&mut snapshot);
+        }
         let (mut followed, mut changing) = (Vec::new(), Vec::new());
         for id in self.choose(client, &snapshot).await? {
             let known = self.followed.iter().find(|(run, _)| run.id == id);
@@ -265,7 +277,11 @@ impl Feeder {
         Ok(())
     }
 
-    async fn choose(&self, client: &mut Client, snapshot: &Snapshot) -> Result<Vec<RunId>, Error> {
+    async fn choose(
+        &mut self,
+        client: &mut Client,
+        snapshot: &Snapshot,
+    ) -> Result<Vec<RunId>, Error> {
         if let Follow::Runs(ids) = &self.follow {
             return Ok(ids.clone());
         }
@@ -300,11 +316,13 @@ impl Feeder {
             }
         }
         // The store is asked, because a short run can come and go between two snapshots.
-        let recent = client
-            .runs(RECENT)
-            .await?
-            .into_iter()
-            .map(|run| (run.id, run.kind));
+        // In a large rig, whose runs each list many names, it is asked only after an event.
+        let event = snapshot.events.last().filter(|_| snapshot.paged).cloned();
+        if event.is_none() || event != self.recent.1 {
+            let runs = client.runs(RECENT).await?.into_iter();
+            self.recent = (runs.map(|run| (run.id, run.kind)).collect(), event);
+        }
+        let recent = self.recent.0.iter().copied();
         let mut kinds = Vec::new();
         let chosen = live.into_iter().chain(recent).filter(|(_, kind)| {
             let first = !kinds.contains(kind);

@@ -10,6 +10,7 @@
 
 mod access;
 mod address;
+mod agent_list;
 mod backoff;
 mod builds;
 mod client;

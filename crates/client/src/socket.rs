@@ -10,6 +10,8 @@ use testrig_protocol::token::Role;
 use tokio::io::BufReader;
 use tokio::time::{Instant, timeout_at};
 use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::protocol::frame::Frame;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
 use tokio_tungstenite::tungstenite::protocol::{self, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{self, Message};
 
@@ -20,6 +22,7 @@ const LONGEST_DIAL: Duration = Duration::from_secs(10);
 
 pub struct Socket {
     hub: Address,
+    endpoint: Endpoint,
     role: Role,
     version: String,
     stream: WebSocketStream<Box<dyn Transport>>,
@@ -33,11 +36,15 @@ impl Socket {
         let (role, version) =
             welcome.map_err(|_| Error::Unreachable(hub.clone(), SILENT.to_owned()))??;
         let unread = stream.buffer().to_vec();
-        let config = WebSocketConfig::default().read_buffer_size(handshake::READ_BUFFER);
+        // A hub sends each message as one frame, however large the rig that it is about.
+        let config = WebSocketConfig::default()
+            .read_buffer_size(handshake::READ_BUFFER)
+            .max_frame_size(WebSocketConfig::default().max_message_size);
         let (stream, side) = (stream.into_inner(), protocol::Role::Client);
         let stream = WebSocketStream::from_partially_read(stream, unread, side, Some(config)).await;
         Ok(Self {
             hub,
+            endpoint,
             role,
             version,
             stream,
@@ -56,7 +63,23 @@ impl Socket {
 
     pub async fn send(&mut self, message: &impl Serialize) -> Result<(), Error> {
         let text = serde_json::to_string(message).expect("messages are plain data");
-        self.send_message(Message::text(text)).await
+        self.send_json(text).await
+    }
+
+    pub async fn send_json(&mut self, text: String) -> Result<(), Error> {
+        if self.endpoint != Endpoint::Worker {
+            return self.send_message(Message::text(text)).await;
+        }
+        let (mut rest, mut kind) = (tungstenite::Bytes::from(text), Data::Text);
+        while rest.len() > handshake::WORKER_FRAME {
+            let part = rest.split_to(handshake::WORKER_FRAME);
+            let frame = Frame::message(part, OpCode::Data(kind), false);
+            let sent = self.stream.feed(Message::Frame(frame)).await;
+            sent.map_err(|_| self.lost("the connection broke"))?;
+            kind = Data::Continue;
+        }
+        let last = Frame::message(rest, OpCode::Data(kind), true);
+        self.send_message(Message::Frame(last)).await
     }
 
     pub(crate) async fn send_message(&mut self, message: Message) -> Result<(), Error> {

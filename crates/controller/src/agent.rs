@@ -28,6 +28,8 @@ pub(crate) struct Agent {
     pub upgrade: Option<Upgrade>,
     /// The counters since the worker connected, oldest first.
     pub samples: VecDeque<Counters>,
+    /// The rig's revision when the agent was last marked as changed.
+    pub revision: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -95,6 +97,7 @@ impl Agent {
             samples: VecDeque::new(),
             interfaces: Vec::new(),
             upgrade: None,
+            revision: 1,
         };
         agent.merge_attributes();
         agent

@@ -9,7 +9,7 @@ use std::time::Duration;
 use testrig_plan::{Attributes, Plan};
 use testrig_protocol::record::{Closing, Saved};
 use testrig_protocol::suite::{RunningTest, TestNumber};
-use testrig_protocol::view::{AgentView, RunSummary, RunView, Snapshot};
+use testrig_protocol::view::{RunSummary, RunView};
 use testrig_protocol::worker::{Counters, Instance, ToWorker};
 use testrig_protocol::{AgentName, LeaseId, RunId, Time, Verdict, units};
 
@@ -31,6 +31,8 @@ pub struct Controller {
     pub(crate) notices: BTreeMap<Connection, AgentName>,
     /// Waiting workers that have never joined.
     pub(crate) strangers: BTreeMap<AgentName, Agent>,
+    /// The agent that was last marked in its turn, for viewers to fetch its figures.
+    pub(crate) last_marked: Option<AgentName>,
 }
 
 impl Controller {
@@ -60,7 +62,14 @@ impl Controller {
             agents_by_connection,
             notices: BTreeMap::new(),
             strangers: BTreeMap::new(),
+            last_marked: None,
         }
+    }
+
+    /// Slows the workers' pace beyond so many `agents`, with which a simulated rig can be large.
+    pub fn with_small_rig(mut self, agents: usize) -> Self {
+        self.rig.small = agents;
+        self
     }
 
     /// What to do about all that has been handled.
@@ -85,32 +94,6 @@ impl Controller {
 
     pub fn live_leases(&self) -> usize {
         self.runs.values().map(|run| run.live().count()).sum()
-    }
-
-    pub fn snapshot(&self) -> Snapshot {
-        let runs = self
-            .runs
-            .values()
-            .map(|run| run.view(Detail::Snapshot, self.rig.now));
-        Snapshot {
-            now: self.rig.now,
-            agents: self.agents(),
-            runs: runs.collect(),
-            events: self.rig.events.iter().cloned().collect(),
-        }
-    }
-
-    pub fn agents(&self) -> Vec<AgentView> {
-        let view = |agent: &Agent| {
-            let lease = agent.lease.and_then(|id| self.lease(id));
-            agent.view(
-                lease.map(|lease| lease.record.progress.using.users()),
-                self.rig.now,
-            )
-        };
-        let mut agents = Vec::from_iter(self.rig.listed().chain(self.strangers.values()));
-        agents.sort_by_key(|agent| &agent.record.name);
-        agents.into_iter().map(view).collect()
     }
 
     /// A run that is queued or running. A finished one is in the store.
@@ -213,7 +196,7 @@ impl Controller {
         run.close(Closing::GivenUp(why.clone()), &mut self.rig);
         run.note(true, why.clone(), &mut self.rig);
         run.verdict = run.verdict.and(Some(Verdict::Incomplete));
-        let mut result = run.view(Detail::Result, self.rig.now);
+        let mut result = run.result(&mut self.rig);
         result.verdict = Some(Verdict::Incomplete);
         result.reasons.retain(|reason| *reason != why);
         result.reasons.insert(0, why);
@@ -227,6 +210,7 @@ impl Controller {
     /// Says that something happened to an agent, in its run's events too, and looks at its work.
     pub(crate) fn announce(&mut self, name: &AgentName, warning: bool, text: String) {
         self.rig.reschedule = true;
+        self.rig.mark_changed(name);
         let lease = self.rig.agents[name].lease;
         match lease.and_then(|lease| self.runs.get_mut(&lease.run)) {
             Some(run) => {
@@ -239,6 +223,7 @@ impl Controller {
 
     fn decide(&mut self) {
         loop {
+            self.rig.at_work = self.live_leases();
             for run in self.runs.values_mut().filter(|run| run.stale) {
                 run.advance(&mut self.rig);
             }
@@ -263,10 +248,13 @@ impl Controller {
         for ActiveRun { run, body } in self.runs.values_mut() {
             body.store(run, &mut batch, self.rig.now);
         }
+        let mut sizes = BTreeMap::new();
         for id in changes.orders {
             if let Some(lease) = self.lease(id)
                 && let Some(connection) = lease.connection(&self.rig)
-                && let Some(order) = self.runs[&id.run].order(lease, &self.rig)
+                && let run = &self.runs[&id.run]
+                && let agents = *sizes.entry(id.run).or_insert_with(|| run.last_position())
+                && let Some(order) = run.order(lease, agents, &self.rig)
             {
                 let send = Effect::Send(connection, ToWorker::Order(order));
                 self.rig.journal.once_stored(send);

@@ -95,6 +95,7 @@ impl Controller {
                 self.drop_silent_workers();
                 self.drop_removed_workers();
                 self.forget_ephemeral_agents();
+                self.mark_next_agents();
                 self.runs.values_mut().for_each(|run| run.stale = true);
             }
         }

@@ -173,6 +173,7 @@ impl Lease {
         if let Some(agent) = rig.agents.get_mut(&self.record.agent) {
             agent.lease.take_if(|lease| *lease == self.record.id);
         }
+        rig.mark_changed(&self.record.agent);
         rig.journal.changes.leases.insert(self.record.id);
         rig.reschedule = true;
     }

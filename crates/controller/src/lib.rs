@@ -17,6 +17,7 @@ mod notices;
 mod queue;
 mod rig;
 mod run;
+mod snapshots;
 mod workers;
 
 pub use controller::Controller;

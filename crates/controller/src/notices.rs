@@ -44,7 +44,8 @@ impl Controller {
         };
         let text = format!("{name} has another version: {}", upgrade.reason);
         let is_news = (agent.upgrade.as_ref()).is_none_or(|old| old.reason != upgrade.reason);
-        agent.upgrade = Some(upgrade);
+        self.rig.revision += 1;
+        (agent.upgrade, agent.revision) = (Some(upgrade), self.rig.revision);
         self.notices.insert(connection, name);
         if is_news {
             self.rig.reschedule = true;
@@ -68,6 +69,7 @@ impl Controller {
             // An ephemeral one is probably restarting.
             agent.awaited_until = self.rig.now + self.rig.term;
         }
+        self.rig.mark_changed(&name);
         self.rig.journal.now(Effect::Refresh);
     }
 }

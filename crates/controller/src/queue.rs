@@ -57,6 +57,9 @@ pub(crate) fn promote(
 }
 
 pub(crate) fn schedule(runs: &mut BTreeMap<RunId, ActiveRun>, rig: &mut Rig) {
+    if !runs.values().any(|run| run.takes_agents()) {
+        return;
+    }
     let idle = rig
         .agents
         .values()
@@ -195,9 +198,7 @@ fn enlist_free(run: &mut ActiveRun, free: &mut BTreeSet<AgentName>, rig: &mut Ri
         .filter_map(|agent| free.take(&agent.record.name))
         .take(room_in(run))
         .collect();
-    for name in &taken {
-        run.enlist(name, rig);
-    }
+    run.enlist(&taken, rig);
 }
 
 fn all_failed(run: &ActiveRun) -> String {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use testrig_plan::Attributes;
 use testrig_protocol::handshake::VERSION;
+use testrig_protocol::pace::HeartbeatPace;
 use testrig_protocol::record::AgentRecord;
 use testrig_protocol::view::Usage;
 use testrig_protocol::worker::{
@@ -51,7 +52,8 @@ impl Controller {
                 counters,
                 processes,
             } => {
-                let watch = self.sample(&name, counters, &processes);
+                self.sample(&name, &counters);
+                let watch = self.monitor(&name, counters.last().copied(), &processes);
                 self.heartbeat(connection, &name, number, watch);
             }
             FromWorker::Report(report) => self.report(connection, report),
@@ -282,28 +284,27 @@ impl Controller {
         self.lease(id).and_then(|lease| lease.connection(&self.rig)) == Some(connection)
     }
 
-    /// Gives a sample to the runs that the agent is a monitor for, and returns the programs that they name.
-    fn sample(
+    /// Takes the samples of an agent's machine, which are a second apart.
+    fn sample(&mut self, name: &AgentName, samples: &[Counters]) {
+        let agent = self.agent(name);
+        samples.iter().for_each(|&counters| agent.sample(counters));
+        if let Some(lease) = agent.lease
+            && let Some(run) = self.runs.get_mut(&lease.run)
+            && let Some((_, run)) = run.of_kind::<LoadBody>()
+        {
+            monitors::chart(run, lease.number, samples, &mut self.rig);
+        }
+    }
+
+    /// Gives a sample to the runs that the agent is a monitor for. If there are any, it returns the
+    /// programs that they name.
+    fn monitor(
         &mut self,
         name: &AgentName,
         counters: Option<Counters>,
         processes: &[ProcessCounters],
-    ) -> Vec<String> {
-        counters
-            .into_iter()
-            .for_each(|counters| self.agent(name).sample(counters));
-        if let (Some(counters), Some(lease)) = (counters, self.rig.agents[name].lease)
-            && let Some(run) = self.runs.get_mut(&lease.run)
-            && let Some((_, run)) = run.of_kind::<LoadBody>()
-        {
-            monitors::chart(
-                run,
-                lease.number,
-                Usage::of_machine(name, counters),
-                &mut self.rig,
-            );
-        }
-        let mut watch = BTreeSet::new();
+    ) -> Option<BTreeSet<String>> {
+        let mut watch: Option<BTreeSet<_>> = None;
         let monitored = self
             .runs
             .values_mut()
@@ -314,7 +315,9 @@ impl Controller {
             if !is_at_work || !self.rig.agents[name].is_monitor_for(&plan.agents) {
                 continue;
             }
-            watch.extend(plan.agents.processes.iter().cloned());
+            watch
+                .get_or_insert_default()
+                .extend(plan.agents.processes.iter().cloned());
             if let Some(counters) = counters {
                 let named = processes
                     .iter()
@@ -324,7 +327,7 @@ impl Controller {
                 monitors::monitor(run, samples, &mut self.rig);
             }
         }
-        watch.into_iter().collect()
+        watch
     }
 
     fn heartbeat(
@@ -332,7 +335,7 @@ impl Controller {
         connection: Connection,
         name: &AgentName,
         heartbeat: u64,
-        watch: Vec<String>,
+        watch: Option<BTreeSet<String>>,
     ) {
         let held = self.rig.agents[name].lease;
         let held = held.filter(|&id| self.holds(connection, id));
@@ -341,10 +344,16 @@ impl Controller {
                 .get_mut(&id.run)
                 .is_some_and(|run| run.renew(id.number, &self.rig))
         });
+        let (agents, rig) = (self.agents_by_connection.len(), &self.rig);
         let renewed = ToWorker::Renewed {
             heartbeat,
             lease,
-            watch,
+            // A heartbeat has only the latest sample of the watched programs.
+            pace: match watch {
+                Some(_) => HeartbeatPace::default(),
+                None => HeartbeatPace::of(agents, rig.small, rig.term),
+            },
+            watch: watch.into_iter().flatten().collect(),
         };
         self.rig.journal.now(Effect::Send(connection, renewed));
     }

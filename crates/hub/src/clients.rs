@@ -14,6 +14,7 @@ use tokio::sync::watch;
 
 use crate::clock::Clock;
 use crate::runs::{no_such_run, store_failed};
+use crate::snapshots::Viewer;
 use crate::socket::{json, receive, send};
 use crate::state::HubState;
 use crate::{admin, baselines, models, pruning, rights, runs};
@@ -87,16 +88,28 @@ async fn answer(
         Request::Log(name) => {
             admin::commands(vec![name], WorkerCommand::Log, hub, principal).await?
         }
-        Request::Watch => {
-            *snapshots = Some(dispatcher.watch().await?);
+        Request::Watch | Request::WatchPaged => {
+            let viewer = match request {
+                Request::Watch => Viewer::Plain,
+                _ => Viewer::Paging,
+            };
+            *snapshots = Some(dispatcher.watch(viewer).await?);
             Answer::Done("watching".to_owned())
+        }
+        Request::AgentPage { after, since } => {
+            let page = dispatcher.read(move |c| c.agent_page(after.as_ref(), since));
+            Answer::AgentPage(page.await?)
         }
         Request::Agents => Answer::Agents(dispatcher.read(|controller| controller.agents()).await?),
         Request::Counters(name) => {
             Answer::Counters(dispatcher.read(move |c| c.counters(&name)).await?)
         }
         Request::Run(id) => runs::find(id, hub).await?,
-        Request::Runs { before, limit } => match store.runs(before, limit).await {
+        Request::Runs {
+            filter,
+            before,
+            limit,
+        } => match store.runs(&filter, before, limit).await {
             Ok(stored) => Answer::Runs(
                 dispatcher
                     .read(|controller| controller.update(stored))
@@ -108,8 +121,8 @@ async fn answer(
             run,
             after,
             notable,
-        } => match store.tests(run, after, notable).await {
-            Ok((tests, cursor)) => Answer::Tests { tests, cursor },
+        } => match store.stored_tests(run, after, notable).await {
+            Ok((tests, cursor)) => Answer::StoredTests { tests, cursor },
             Err(error) => store_failed(error),
         },
         Request::Results { run, after } => results(run, after, hub).await?,

@@ -47,7 +47,7 @@ pub(crate) async fn commit(mut batch: Batch, history: Arc<History>, dispatcher: 
         attempt += 1;
         sleep(Duration::from_secs(1)).await;
     }
-    dispatcher.tell(Input::Stored).await;
+    dispatcher.tell_urgently(Input::Stored).await;
 }
 
 /// A run gets its result in place of what was refused, in the same batch, so that no restart can

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rcgen::{CertificateParams, KeyPair};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{NamedGroup, ServerConfig};
 use testrig_os::{files, folders};
 use testrig_plan::Invalid;
 use testrig_protocol::token::{Role, Secret, Token};
@@ -25,7 +26,9 @@ impl ServerIdentity {
     pub fn self_signed(data: &Path) -> Result<Self, Error> {
         let path = data.join("key.pem");
         if !path.exists() {
-            let key = KeyPair::generate().map_err(Error::about(&path))?;
+            // A handshake costs several times as much with P-384, and a whole lab may dial at once.
+            let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+                .map_err(Error::about(&path))?;
             files::write_private(&path, key.serialize_pem().as_bytes())
                 .map_err(Error::about(&path))?;
         }
@@ -65,9 +68,18 @@ impl ServerIdentity {
         chain: Vec<CertificateDer<'static>>,
         key: PrivateKeyDer<'static>,
     ) -> Result<Self, rustls::Error> {
+        // rustls would prefer the larger curves, with which a large lab takes too long to dial at once.
+        let mut provider = testrig_tls::provider();
+        let groups = &mut Arc::make_mut(&mut provider).kx_groups;
+        groups.retain(|group| [NamedGroup::X25519, NamedGroup::secp256r1].contains(&group.name()));
+        let fingerprint = testrig_tls::fingerprint(&chain[0])?;
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(chain, key)?;
         Ok(Self {
-            fingerprint: testrig_tls::fingerprint(&chain[0])?,
-            acceptor: Arc::new(testrig_tls::server_config(chain, key)?).into(),
+            fingerprint,
+            acceptor: Arc::new(config).into(),
         })
     }
 }

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::ws::Utf8Bytes;
 use testrig_controller::{Connection, Controller, Effect, Input, RequestId};
-use testrig_protocol::client::{Answer, KEEP_ALIVE, ToClient};
+use testrig_protocol::client::Answer;
 use testrig_protocol::record::Saved;
 use testrig_protocol::worker::{FromWorker, Order, Task, ToWorker};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use crate::clock::Clock;
@@ -18,23 +17,23 @@ use crate::executions::Executions;
 use crate::handle::{Call, DispatcherHandle};
 use crate::history::History;
 use crate::late_failures;
+use crate::snapshots::Snapshots;
 
 const TICK: Duration = Duration::from_millis(100);
-/// The least time between two snapshots, unless a run has ended.
-const LEAST_GAP: Duration = Duration::from_millis(100);
-/// The time between two snapshots while a run is going on.
-const LIVE_GAP: Duration = Duration::from_millis(500);
-/// In a large rig the time between snapshots grows to this many times what one takes to make, up to
-/// `KEEP_ALIVE`, and the least time to a fifth of it.
-const GAP_PER_COST: u32 = 50;
 
 /// A round of decisions looks at every lease, and its batch costs much the same whatever is in it.
-/// So each agent at work beyond a small rig's adds to the least time between two.
-const SMALL_RIG: usize = 100;
-const ROUND_PER_AGENT: Duration = Duration::from_micros(250);
+/// So each agent at work beyond a few adds to the least time between two.
+const FEW_AGENTS: usize = 100;
+const ROUND_PER_AGENT: Duration = Duration::from_micros(400);
 const LONGEST_ROUND: Duration = Duration::from_millis(400);
+/// In a large rig, as when all its agents join, rounds are also this many times as far apart as one takes.
+const ROUND_PER_COST: u32 = 4;
 /// When the inbox is full, connections stop reading, and TCP slows their peers.
-const INBOX: usize = 1024;
+const INBOX: usize = 256;
+/// There is room for a heartbeat of every worker, and all are answered after each batch of other calls.
+const URGENT_INBOX: usize = 1 << 16;
+/// After working for this long, the dispatcher lets the tasks that it has woken use its thread.
+const LONGEST_TURN: Duration = Duration::from_millis(2);
 /// A worker with this many unsent messages is cut off. It reconnects and loses nothing.
 const OUTBOX: usize = 1024;
 
@@ -44,16 +43,13 @@ struct Dispatcher {
     history: Arc<History>,
     executions: Executions,
     handle: DispatcherHandle,
-    workers: BTreeMap<Connection, mpsc::Sender<ToWorker>>,
+    workers: BTreeMap<Connection, mpsc::Sender<Box<ToWorker>>>,
     askers: BTreeMap<RequestId, oneshot::Sender<Answer>>,
     /// A client has asked for something, so the next round is not put off.
     is_hurried: bool,
     commands: BTreeMap<(Connection, u64), oneshot::Sender<Result<String, String>>>,
     serial: u64,
-    snapshots: watch::Sender<Utf8Bytes>,
-    /// When the next snapshot may come, and when it must.
-    earliest_snapshot: Instant,
-    next_snapshot: Instant,
+    snapshots: Snapshots,
     /// Why the hub cannot go on.
     fatal: Option<String>,
 }
@@ -66,8 +62,8 @@ pub(crate) fn start(
     history: Arc<History>,
     executions: Executions,
 ) -> (DispatcherHandle, impl Future<Output = String>) {
-    let (inbox, calls) = mpsc::channel(INBOX);
-    let (handle, clock) = (DispatcherHandle(inbox), Clock::resume(&saved));
+    let [(calls, inbox), (urgent, urgent_inbox)] = [INBOX, URGENT_INBOX].map(mpsc::channel);
+    let (handle, clock) = (DispatcherHandle { calls, urgent }, Clock::resume(&saved));
     let dispatcher = Dispatcher {
         controller: Controller::new(clock.now(), lease, saved),
         clock,
@@ -79,25 +75,35 @@ pub(crate) fn start(
         is_hurried: false,
         commands: BTreeMap::new(),
         serial: 0,
-        snapshots: watch::Sender::default(),
-        earliest_snapshot: Instant::now(),
-        next_snapshot: Instant::now(),
+        snapshots: Snapshots::new(),
         fatal: None,
     };
-    (handle, dispatcher.run(calls))
+    (handle, dispatcher.run(inbox, urgent_inbox))
 }
 
 impl Dispatcher {
-    async fn run(mut self, mut inbox: mpsc::Receiver<Call>) -> String {
+    async fn run(
+        mut self,
+        mut inbox: mpsc::Receiver<Call>,
+        mut urgent: mpsc::Receiver<Call>,
+    ) -> String {
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut calls, mut next_round, mut is_put_off) = (Vec::new(), Instant::now(), false);
+        let mut turn_began = Instant::now();
         loop {
             tokio::select! {
+                Some(call) = urgent.recv() => self.serve(call),
                 _ = inbox.recv_many(&mut calls, INBOX) => calls.drain(..).for_each(|call| self.serve(call)),
                 _ = ticks.tick() => self.handle(Input::Tick),
                 () = sleep_until(next_round), if is_put_off => {}
-                () = sleep_until(self.next_snapshot), if !self.snapshots.is_closed() => self.publish(),
+                () = sleep_until(self.snapshots.next), if self.snapshots.are_watched() => self.snapshots.publish(&self.controller),
+            }
+            for _ in 0..urgent.len() {
+                urgent
+                    .try_recv()
+                    .into_iter()
+                    .for_each(|call| self.serve(call));
             }
             if let Some(why) = self.fatal {
                 return why;
@@ -108,13 +114,18 @@ impl Dispatcher {
                 true => self.controller.poll_ready(),
                 false if self.controller.is_storing() => self.controller.poll_ready(),
                 false => {
-                    (next_round, self.is_hurried) = (now + self.round(), false);
-                    self.controller.poll()
+                    let effects = self.controller.poll();
+                    (next_round, self.is_hurried) = (now + self.round(now.elapsed()), false);
+                    effects
                 }
             };
             effects
                 .into_iter()
                 .for_each(|effect| self.carry_out(effect));
+            if !inbox.is_empty() && turn_began.elapsed() > LONGEST_TURN {
+                tokio::task::yield_now().await;
+                turn_began = Instant::now();
+            }
         }
     }
 
@@ -145,16 +156,19 @@ impl Dispatcher {
                 self.workers.insert(connection, sender);
                 let _ = reply.send((connection, receiver));
             }
-            Call::Watch(reply) => {
-                self.refresh();
-                let _ = reply.send(self.snapshots.subscribe());
-            }
+            Call::Watch(viewer, reply) => _ = reply.send(self.snapshots.subscribe(viewer)),
         }
     }
 
-    fn round(&self) -> Duration {
-        let beyond = self.controller.live_leases().saturating_sub(SMALL_RIG);
-        (ROUND_PER_AGENT * beyond as u32).min(LONGEST_ROUND)
+    /// The least time to the next round, after one that took `cost`.
+    fn round(&self, cost: Duration) -> Duration {
+        if self.workers.len() <= FEW_AGENTS {
+            return Duration::ZERO;
+        }
+        let beyond = self.controller.live_leases().saturating_sub(FEW_AGENTS);
+        (ROUND_PER_AGENT * beyond as u32)
+            .max(cost * ROUND_PER_COST)
+            .min(LONGEST_ROUND)
     }
 
     fn next_serial(&mut self) -> u64 {
@@ -196,7 +210,7 @@ impl Dispatcher {
                 if self
                     .workers
                     .get(&connection)
-                    .is_some_and(|worker| worker.try_send(message).is_err())
+                    .is_some_and(|worker| worker.try_send(message.into()).is_err())
                 {
                     self.workers.remove(&connection);
                 }
@@ -233,28 +247,12 @@ impl Dispatcher {
                 tracing::warn!(run = event.run.map(|run| run.0), "{event}")
             }
             Effect::Log(event) => tracing::info!(run = event.run.map(|run| run.0), "{event}"),
-            Effect::Refresh => self.refresh(),
+            Effect::Refresh => self.snapshots.refresh(),
             // A command is waiting to exit.
-            Effect::Finished => self.next_snapshot = Instant::now(),
+            Effect::Finished => {
+                self.snapshots.next = Instant::now();
+                tokio::task::spawn_blocking(testrig_os::memory::release);
+            }
         }
-    }
-
-    fn refresh(&mut self) {
-        self.next_snapshot = self.next_snapshot.min(self.earliest_snapshot);
-    }
-
-    /// One snapshot is made and serialised for all viewers.
-    fn publish(&mut self) {
-        let (now, snapshot) = (Instant::now(), self.controller.snapshot());
-        let usual = if snapshot.runs.is_empty() {
-            KEEP_ALIVE
-        } else {
-            LIVE_GAP
-        };
-        self.snapshots
-            .send_replace(crate::socket::json(&ToClient::Snapshot(snapshot)));
-        let affordable = (now.elapsed() * GAP_PER_COST).min(KEEP_ALIVE);
-        self.earliest_snapshot = now + LEAST_GAP.max(affordable / 5);
-        self.next_snapshot = now + usual.max(affordable);
     }
 }

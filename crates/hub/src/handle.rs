@@ -8,6 +8,11 @@ use testrig_protocol::worker::{ToWorker, WorkerCommand};
 use testrig_protocol::{AgentName, RunId};
 use tokio::sync::{mpsc, oneshot, watch};
 
+use crate::snapshots::Viewer;
+
+/// The messages for one worker. A channel has room for dozens from its start, so they are boxed.
+pub(crate) type Outbox = mpsc::Receiver<Box<ToWorker>>;
+
 /// Work for the dispatcher's task. The methods of [`DispatcherHandle`] say what each does.
 pub(crate) enum Call {
     Tell(Box<Input>),
@@ -22,18 +27,25 @@ pub(crate) enum Call {
         WorkerCommand,
         oneshot::Sender<Result<String, String>>,
     ),
-    Connect(oneshot::Sender<(Connection, mpsc::Receiver<ToWorker>)>),
-    Watch(oneshot::Sender<watch::Receiver<Utf8Bytes>>),
+    Connect(oneshot::Sender<(Connection, Outbox)>),
+    Watch(Viewer, oneshot::Sender<watch::Receiver<Utf8Bytes>>),
 }
 
 /// Once the hub has stopped, the methods return `None`.
 #[derive(Clone)]
-pub(crate) struct DispatcherHandle(pub mpsc::Sender<Call>);
+pub(crate) struct DispatcherHandle {
+    pub calls: mpsc::Sender<Call>,
+    /// These calls pass the others. The reports of a large rig may wait for seconds.
+    pub urgent: mpsc::Sender<Call>,
+}
 
 impl DispatcherHandle {
-    async fn call<T>(&self, call: impl FnOnce(oneshot::Sender<T>) -> Call) -> Option<T> {
+    async fn call<T>(
+        inbox: &mpsc::Sender<Call>,
+        call: impl FnOnce(oneshot::Sender<T>) -> Call,
+    ) -> Option<T> {
         let (reply, result) = oneshot::channel();
-        self.0.send(call(reply)).await.ok()?;
+        inbox.send(call(reply)).await.ok()?;
         result.await.ok()
     }
 
@@ -41,18 +53,30 @@ impl DispatcherHandle {
         &self,
         work: impl FnOnce(&mut Controller) -> T + Send + 'static,
     ) -> Option<T> {
-        self.call(|reply| {
+        Self::call(&self.urgent, |reply| {
             Call::WithController(Box::new(|controller| _ = reply.send(work(controller))))
         })
         .await
     }
 
     pub fn has_stopped(&self) -> bool {
-        self.0.is_closed()
+        self.calls.is_closed()
     }
 
     pub async fn tell(&self, input: Input) -> Option<()> {
-        self.0.send(Call::Tell(input.into())).await.ok()
+        self.calls.send(Call::Tell(input.into())).await.ok()
+    }
+
+    /// Makes an input only once there is room for it. A report is several times as large once it is parsed.
+    pub async fn tell_lazily(&self, input: impl FnOnce() -> Option<Input>) -> Option<()> {
+        let room = self.calls.reserve().await.ok()?;
+        room.send(Call::Tell(input()?.into()));
+        Some(())
+    }
+
+    /// Gives the controller an input ahead of those that wait.
+    pub async fn tell_urgently(&self, input: Input) -> Option<()> {
+        self.urgent.send(Call::Tell(input.into())).await.ok()
     }
 
     pub async fn read<T: Send + 'static>(
@@ -64,7 +88,7 @@ impl DispatcherHandle {
 
     /// Stops the hub.
     pub async fn fail(&self, why: String) {
-        let _ = self.0.send(Call::Fail(why)).await;
+        let _ = self.calls.send(Call::Fail(why)).await;
     }
 
     /// See [`Controller::give_up`].
@@ -78,7 +102,7 @@ impl DispatcherHandle {
         &self,
         input: impl FnOnce(RequestId) -> Input + Send + 'static,
     ) -> Option<Answer> {
-        self.call(|reply| Call::Ask(Box::new(input), reply)).await
+        Self::call(&self.calls, |reply| Call::Ask(Box::new(input), reply)).await
     }
 
     /// Returns the worker's answer, or `None` if it is not connected or goes away.
@@ -87,17 +111,19 @@ impl DispatcherHandle {
         name: AgentName,
         command: WorkerCommand,
     ) -> Option<Result<String, String>> {
-        self.call(|reply| Call::WorkerCommand(name, command, reply))
-            .await
+        Self::call(&self.urgent, |reply| {
+            Call::WorkerCommand(name, command, reply)
+        })
+        .await
     }
 
     /// Registers a worker's connection. The channel closes when the connection should.
-    pub async fn connect(&self) -> Option<(Connection, mpsc::Receiver<ToWorker>)> {
-        self.call(Call::Connect).await
+    pub async fn connect(&self) -> Option<(Connection, Outbox)> {
+        Self::call(&self.urgent, Call::Connect).await
     }
 
     /// Subscribes to snapshots that are ready to send. A slow reader misses some, and holds up nobody.
-    pub async fn watch(&self) -> Option<watch::Receiver<Utf8Bytes>> {
-        self.call(Call::Watch).await
+    pub async fn watch(&self, viewer: Viewer) -> Option<watch::Receiver<Utf8Bytes>> {
+        Self::call(&self.urgent, |reply| Call::Watch(viewer, reply)).await
     }
 }

@@ -37,6 +37,7 @@ mod rights;
 mod routes;
 mod run_secrets;
 mod runs;
+mod snapshots;
 mod socket;
 mod state;
 mod suite_views;

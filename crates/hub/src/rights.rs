@@ -20,7 +20,9 @@ pub(crate) enum Requirement {
 pub(crate) fn requirement_of(request: &Request) -> Option<Requirement> {
     Some(match request {
         Request::Watch
+        | Request::WatchPaged
         | Request::Agents
+        | Request::AgentPage { .. }
         | Request::Runs { .. }
         | Request::Run(_)
         | Request::Points { .. }

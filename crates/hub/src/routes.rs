@@ -12,8 +12,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use testrig_protocol::handshake::{
-    Endpoint, LARGEST_MESSAGE, PROTOCOL, PROTOCOL_HEADER, READ_BUFFER, ROLE_HEADER, VERSION,
-    VERSION_HEADER,
+    Endpoint, LARGEST_MESSAGE, PROTOCOL, PROTOCOL_HEADER, ROLE_HEADER, VERSION, VERSION_HEADER,
 };
 use testrig_protocol::token::{Principal, Token};
 use tokio::sync::watch;
@@ -176,7 +175,7 @@ fn open(
     upgrade: WebSocketUpgrade,
 ) -> Response {
     upgrade
-        .read_buffer_size(READ_BUFFER)
+        .read_buffer_size(endpoint.read_buffer())
         .max_message_size(LARGEST_MESSAGE)
         .max_frame_size(LARGEST_MESSAGE)
         .on_upgrade(move |socket| async move {

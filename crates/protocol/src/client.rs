@@ -13,9 +13,9 @@ use crate::conditions::Conditions;
 use crate::model::{StoredModel, WalkSegment};
 use crate::suite::{RunningTest, SuiteCharts, TestRecord, TestResult};
 use crate::token::{IssuedToken, Principal};
-use crate::view::{AgentView, Point, RunSummary, RunView, Snapshot};
+use crate::view::{AgentPage, AgentView, Point, RunSummary, RunView, Snapshot};
 use crate::worker::Counters;
-use crate::{AgentName, RunId, Time, Weight, units};
+use crate::{AgentName, RunFilter, RunId, Time, Weight, units};
 
 /// A hub sends a watching client a snapshot at least this often, so silence means trouble.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(1);
@@ -28,9 +28,18 @@ pub const PAGE: u32 = 1000;
 pub enum Request {
     /// Send me snapshots from now on.
     Watch,
+    /// The same, but in any rig that is not small they leave the lists of agents to [`Request::AgentPage`].
+    WatchPaged,
     Agents,
+    /// The agents whose names come `after` this one, and that have changed `since` a revision (at first, 0).
+    AgentPage {
+        after: Option<AgentName>,
+        since: u64,
+    },
     /// The newest runs whose ids are below `before`.
     Runs {
+        #[serde(default)]
+        filter: Box<RunFilter>,
         before: Option<RunId>,
         limit: u32,
     },
@@ -285,6 +294,7 @@ pub enum Answer {
     Failed(String),
     Submitted(RunId),
     Agents(Vec<AgentView>),
+    AgentPage(AgentPage),
     Runs(Vec<RunSummary>),
     Run(Box<RunView>),
     Intervals(Vec<Interval>),
@@ -294,6 +304,12 @@ pub enum Answer {
     },
     Tests {
         tests: Vec<TestRecord>,
+        cursor: u64,
+    },
+    /// How a hub sends [`Self::Tests`], so that it need not read what it has stored.
+    #[serde(rename(serialize = "tests"), skip_deserializing)]
+    StoredTests {
+        tests: Box<serde_json::value::RawValue>,
         cursor: u64,
     },
     Results {

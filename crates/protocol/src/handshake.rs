@@ -18,6 +18,9 @@ pub const DEFAULT_PORT: u16 = 7420;
 pub const LARGEST_MESSAGE: usize = 8 << 20;
 /// Most messages are small, and a hub has a buffer for every connection.
 pub const READ_BUFFER: usize = 8 << 10;
+/// A connection's buffer grows to the largest frame that it has read, and stays so. Workers are
+/// many, so they cut their messages into frames of this size.
+pub const WORKER_FRAME: usize = 2 << 10;
 
 /// The kinds of connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +36,14 @@ pub enum Endpoint {
 }
 
 impl Endpoint {
+    /// How much a hub reads of such a connection at a time.
+    pub fn read_buffer(self) -> usize {
+        match self {
+            Self::Worker => 2 * WORKER_FRAME,
+            _ => READ_BUFFER,
+        }
+    }
+
     pub fn path(self) -> &'static str {
         match self {
             Self::Worker => "/worker",

@@ -5,13 +5,14 @@ use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use testrig_metrics::{Gauge, Metrics, Value};
+use testrig_metrics::{Gauge, Metrics, PackedHistogram, Value};
 use testrig_plan::Shape;
 
 use crate::Cause;
 use crate::console::Console;
 use crate::grant::Grant;
-use crate::measures::{Sample, Strain, Totals};
+use crate::measures::{Sample, Strain};
+use crate::pace::ReportPace;
 use crate::view::{CapacityTrial, MonitorView, ThresholdView};
 use crate::worker::{OnceResult, Shares};
 
@@ -38,6 +39,8 @@ pub struct LoadRecord {
     /// The agents have been told to end their load, and to stay for the teardown.
     pub is_stopping: bool,
     pub teardown: Option<OnceRecord>,
+    /// The pace never quickens again, so no agent reports more slowly than this.
+    pub pace: ReportPace,
 }
 
 /// A setup or a teardown that has been ordered.
@@ -67,6 +70,9 @@ pub struct LoadTotals {
     pub console: Console,
     /// Only the load of a script keeps these.
     pub users: UserCounts,
+    /// At a slow pace, the seconds that only some agents have reported. No other field has them yet.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub uncounted: SeriesLog,
 }
 
 /// How many users the whole rig has had, second by second.
@@ -149,10 +155,18 @@ pub struct LoadPart {
     pub prepared: Vec<u32>,
     pub peak_users: u32,
     /// The sum of the lease's reports, as far as they are in the run's series.
-    pub totals: Totals,
+    pub totals: AgentTotals,
     pub strain: Strain,
     /// The requests that were in flight while its worker was frozen.
     pub stalled: u64,
     /// What the agent's machine ran out of.
     pub shortages: BTreeSet<Cause>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentTotals {
+    pub requests: u64,
+    pub failed: u64,
+    pub latency: PackedHistogram,
 }

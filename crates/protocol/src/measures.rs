@@ -24,7 +24,7 @@ impl Measures {
     }
 }
 
-/// The few figures of all steps together that are kept for every agent, and for every second.
+/// The few figures of all steps together that are kept for every second, and for charted agents.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Totals {

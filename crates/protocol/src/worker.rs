@@ -14,6 +14,7 @@ use crate::console::Console;
 use crate::files::AgentUploads;
 use crate::grant::{Grant, GrantUsage};
 use crate::measures::{Readings, Sample};
+use crate::pace::{HeartbeatPace, ReportPace};
 use crate::replay::Findings;
 use crate::suite::{
     Attempt, Build, Conclusion, EndOrder, Rules, SlotTime, SuiteEvidence, TestNumber, TestSequence,
@@ -32,7 +33,8 @@ pub enum FromWorker {
     Trial(Hello),
     Heartbeat {
         number: u64,
-        counters: Option<Counters>,
+        /// The samples since the heartbeat before, oldest first.
+        counters: Vec<Counters>,
         /// The counters of the watched programs that are running.
         processes: Vec<ProcessCounters>,
     },
@@ -71,6 +73,7 @@ pub enum ToWorker {
         lease: Option<LeaseId>,
         /// The programs whose counters are wanted.
         watch: Vec<String>,
+        pace: HeartbeatPace,
     },
     Order(Order),
     /// The reports of this lease are safe, up to and including `sequence`.
@@ -209,6 +212,7 @@ pub enum Task {
     Load {
         elapsed: Duration,
         assignment: LoadAssignment,
+        pace: ReportPace,
     },
     /// Make these users of each schedule before the load begins, with these ids.
     PrepareUsers { users: Vec<u32>, ids: Grant },

@@ -10,7 +10,7 @@ use testrig_protocol::view::{Kind, RunState, RunView};
 
 use crate::formats::{FORMAT, write_plan};
 use crate::rows::{statements, with_rows};
-use crate::{Error, Store, models, seconds, series, suites};
+use crate::{Error, Store, models, run_index, seconds, series, suites};
 
 impl Store {
     /// An id that no run has had, also among processes that share the store.
@@ -59,18 +59,22 @@ pub(crate) async fn put_batch(db: &mut AnyConnection, batch: &Batch) -> Result<(
             .execute(&mut *db)
             .await?;
     }
-    for agent in &batch.agents {
-        let sql = "INSERT INTO agents (name, record) VALUES ($1, $2) \
-                       ON CONFLICT (name) DO UPDATE SET record = excluded.record";
-        query(sql)
-            .bind(agent.name.as_str())
-            .bind(json(agent)?)
-            .execute(&mut *db)
-            .await?;
+    for agents in statements(&batch.agents) {
+        let mut put = query(with_rows(
+            db,
+            "INSERT INTO agents (name, record) VALUES",
+            (agents.len(), 2),
+            "ON CONFLICT (name) DO UPDATE SET record = excluded.record",
+        ));
+        for agent in agents {
+            put = put.bind(agent.name.as_str()).bind(json(agent)?);
+        }
+        put.execute(&mut *db).await?;
     }
     for run in &batch.runs {
         if let Some(plan) = batch.plans.get(&run.id) {
             insert_run(db, run, plan).await?;
+            run_index::note(db, run.id).await?;
         }
         update_run(db, run).await?;
     }
@@ -92,6 +96,7 @@ pub(crate) async fn put_batch(db: &mut AnyConnection, batch: &Batch) -> Result<(
     suites::put_durations(db, &batch.durations).await?;
     for result in &batch.results {
         finish_run(db, result).await?;
+        run_index::note(db, result.id).await?;
         series::finish(
             db,
             result.id,
@@ -112,8 +117,9 @@ pub(crate) async fn put_leases(
     db: &mut AnyConnection,
     leases: &[LeaseRecord],
 ) -> Result<(), Error> {
-    for leases in statements(db, leases) {
+    for leases in statements(leases) {
         let mut put = query(with_rows(
+            db,
             "INSERT INTO leases (run_id, number, record) VALUES",
             (leases.len(), 3),
             "ON CONFLICT (run_id, number) DO UPDATE SET record = excluded.record",

@@ -57,6 +57,11 @@ impl Trust {
         Arc::make_mut(&mut provider)
             .cipher_suites
             .retain(is_offered);
+        // The first group is the one that is used, and a hub may have to greet thousands at once.
+        if let Self::Key(_) = self {
+            let groups = &mut Arc::make_mut(&mut provider).kx_groups;
+            groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+        }
         let verifier = Verifier {
             trust: self,
             address: address.map(Into::into),

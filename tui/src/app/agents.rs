@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use testrig_protocol::view::{AgentView, RunAgent, RunView};
 use testrig_protocol::{AgentName, units};
 
 use super::{App, Focus, has_words, moved};
+use crate::fleet::Trouble;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
@@ -57,15 +59,54 @@ pub(crate) struct Row<'a> {
 /// The word of a filter that finds the agents that are unwell.
 pub(crate) const UNWELL: &str = "unwell";
 
-impl Row<'_> {
-    /// Every word of the filter must be in the agent's name, state, trouble or attributes.
-    fn matches(&self, filter: &str) -> bool {
-        let trouble = String::from_iter(self.trouble.map(|why| format!("{UNWELL} {why}")));
-        let (agent, state) = (self.agent, self.agent.label());
-        has_words(
-            &format!("{} {state} {trouble} {}", agent.name, agent.attributes),
-            filter,
-        )
+/// Every word of the filter must be in the agent's name, state, trouble or attributes.
+fn matches(agent: &AgentView, trouble: Option<&Trouble>, filter: &str) -> bool {
+    let trouble = String::from_iter(trouble.map(|one| format!("{UNWELL} {}", one.words)));
+    let state = agent.label();
+    has_words(
+        &format!("{} {state} {trouble} {}", agent.name, agent.attributes),
+        filter,
+    )
+}
+
+/// The places in the snapshot of a table's agents, with the filter and the order that chose them.
+pub(super) struct Listing(String, Order, Arc<[usize]>);
+
+/// The agents of a table, in their order. A large rig has far more than a screen shows, so a row
+/// is made only when it is asked for.
+pub(crate) struct Rows<'a> {
+    app: &'a App,
+    places: Arc<[usize]>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    pub fn agents(&self) -> impl Iterator<Item = &'a AgentView> + use<'a> {
+        let (all, places) = (self.app.agents(), self.places.clone());
+        (0..places.len()).map(move |index| &*all[places[index]])
+    }
+
+    pub fn get(&self, index: usize) -> Option<Row<'a>> {
+        let app = self.app;
+        let agent = &*app.agents()[*self.places.get(index)?];
+        let (fleet, name) = (&app.state.fleet, &agent.name);
+        Some(Row {
+            agent,
+            part: app.state.runs.first().and_then(|run| part_of(run, agent)),
+            work: app.work_of(agent),
+            trouble: fleet.troubles.get(name).map(|one| one.words.as_str()),
+            cpu: fleet.cpu.get(name),
+            is_marked: app.marked.contains(name),
+        })
+    }
+
+    /// The index of the selected agent.
+    pub fn position(&self) -> Option<usize> {
+        let name = self.app.selected.as_ref()?;
+        self.agents().position(|agent| agent.name == *name)
     }
 }
 
@@ -75,51 +116,44 @@ fn part_of<'a>(run: &'a RunView, agent: &AgentView) -> Option<&'a RunAgent> {
 }
 
 impl App {
-    /// The agents of this tab's table, in their order.
-    pub fn rows(&self) -> Vec<Row<'_>> {
-        let run = self.state.runs.first();
-        let going = self
-            .state
-            .snapshot
-            .as_ref()
-            .map_or(&[][..], |rig| &rig.runs);
-        let agents = self.state.snapshot.iter().flat_map(|rig| &rig.agents);
-        let filter = self.filter.to_lowercase();
-        let rows = agents.map(|agent| {
-            let own = going.iter().find(|run| Some(run.id) == agent.run);
-            Row {
-                agent,
-                part: run.and_then(|run| part_of(run, agent)),
-                work: own.and_then(|run| Some((run, part_of(run, agent)?))),
-                trouble: self
-                    .state
-                    .fleet
-                    .troubles
-                    .get(&agent.name)
-                    .map(|one| one.words.as_str()),
-                cpu: self.state.fleet.cpu.get(&agent.name),
-                is_marked: self.marked.contains(&agent.name),
-            }
-        });
-        let mut rows: Vec<_> = rows
-            .filter(|row| filter.is_empty() || row.matches(&filter))
-            .collect();
-        if filter == UNWELL {
-            let troubles = &self.state.fleet.troubles;
-            rows.sort_by_key(|row| troubles.get(&row.agent.name).map(|one| one.ailment));
-        }
-        rows.sort_by_key(|row| self.order.key(row.agent));
-        rows
+    pub fn agents(&self) -> &[Arc<AgentView>] {
+        self.state.snapshot.as_ref().map_or(&[], |rig| &rig.agents)
     }
 
-    pub fn position(&self, rows: &[Row<'_>]) -> Option<usize> {
-        let name = self.selected.as_ref()?;
-        rows.iter().position(|row| row.agent.name == *name)
+    /// The run that an agent works for now, and its part in that.
+    pub fn work_of(&self, agent: &AgentView) -> Option<(&RunView, &RunAgent)> {
+        let (going, id) = (&self.state.snapshot.as_ref()?.runs, agent.run?);
+        let run = going.iter().find(|run| run.id == id)?;
+        Some((run, part_of(run, agent)?))
+    }
+
+    /// The agents of this tab's table.
+    pub fn rows(&self) -> Rows<'_> {
+        let mut listing = self.listing.borrow_mut();
+        listing
+            .take_if(|Listing(filter, order, _)| (&*filter, *order) != (&self.filter, self.order));
+        let list = || Listing(self.filter.clone(), self.order, self.list_agents().into());
+        Rows {
+            app: self,
+            places: listing.get_or_insert_with(list).2.clone(),
+        }
+    }
+
+    fn list_agents(&self) -> Vec<usize> {
+        let (agents, filter) = (self.agents(), self.filter.to_lowercase());
+        let trouble = |at: usize| self.state.fleet.troubles.get(&agents[at].name);
+        let mut places = Vec::from_iter(0..agents.len());
+        places.retain(|&at| filter.is_empty() || matches(&agents[at], trouble(at), &filter));
+        if filter == UNWELL {
+            places.sort_by_cached_key(|&at| trouble(at).map(|one| one.ailment));
+        }
+        places.sort_by_cached_key(|&at| self.order.key(&agents[at]));
+        places
     }
 
     pub fn selected(&self) -> Option<Row<'_>> {
         let rows = self.rows();
-        Some(rows[self.position(&rows)?])
+        rows.get(rows.position()?)
     }
 
     pub fn select_by_name(&mut self, name: AgentName) {
@@ -128,40 +162,42 @@ impl App {
 
     pub fn select_agent(&mut self, by: isize) {
         let rows = self.rows();
-        if let Some(index) = self.position(&rows) {
-            self.selected = Some(rows[moved(index, by, rows.len())].agent.name.clone());
+        let next = (rows.position()).and_then(|index| rows.get(moved(index, by, rows.len())));
+        if let Some(name) = next.map(|row| row.agent.name.clone()) {
+            self.selected = Some(name);
         }
+    }
+
+    fn marked_agents(&self) -> impl Iterator<Item = &AgentView> {
+        (self.rows().agents()).filter(|agent| self.marked.contains(&agent.name))
     }
 
     /// Whether the keys are for marked agents. One that the filter hides is never acted on.
     pub fn has_marks(&self) -> bool {
         self.focus != Focus::Detail
             && !self.marked.is_empty()
-            && self.rows().iter().any(|row| row.is_marked)
+            && self.marked_agents().next().is_some()
     }
 
-    /// The marked agents or else the selected one, by name, if the person may change them all.
-    pub fn targets(&self) -> Vec<AgentName> {
-        let mut chosen = match self.has_marks() {
-            true => Vec::from_iter(
-                self.rows()
-                    .into_iter()
-                    .filter(|row| row.is_marked)
-                    .map(|row| row.agent),
-            ),
+    /// The marked agents or else the selected one, if the person may change them all.
+    pub fn target_agents(&self) -> Vec<&AgentView> {
+        let chosen = match self.has_marks() {
+            true => Vec::from_iter(self.marked_agents()),
             false => Vec::from_iter(self.selected().map(|row| row.agent)),
         };
-        chosen.sort_by_key(|agent| &agent.name);
         let is_allowed = self.state.principal.as_ref().is_some_and(|principal| {
             chosen
                 .iter()
                 .all(|agent| principal.manages(&agent.attributes))
         });
-        chosen
-            .iter()
-            .filter(|_| is_allowed)
-            .map(|agent| agent.name.clone())
-            .collect()
+        if is_allowed { chosen } else { Vec::new() }
+    }
+
+    /// The names of the [agents to act on](Self::target_agents), in order.
+    pub fn targets(&self) -> Vec<AgentName> {
+        let mut names = Vec::from_iter(self.target_agents().iter().map(|one| one.name.clone()));
+        names.sort();
+        names
     }
 
     pub fn targets_in_words(&self) -> String {

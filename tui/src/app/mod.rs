@@ -5,7 +5,7 @@ mod agents;
 mod runs;
 
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::mem::take;
 
@@ -52,6 +52,8 @@ pub(crate) struct App {
     pub focus: Focus,
     pub order: Order,
     pub filter: String,
+    /// The table of agents as it was last worked out, until the next snapshot.
+    listing: RefCell<Option<agents::Listing>>,
     /// The selection is a name, so that a new order never moves an action to another agent.
     selected: Option<AgentName>,
     pub marked: BTreeSet<AgentName>,
@@ -101,6 +103,7 @@ impl App {
             focus: Focus::Tab,
             order: Order::Name,
             filter: String::new(),
+            listing: RefCell::default(),
             selected: None,
             marked: BTreeSet::new(),
             scroll: Cell::new(0),
@@ -138,6 +141,9 @@ impl App {
     pub fn update(&mut self, mut update: Update) {
         TABS.iter()
             .for_each(|tab| (tab.on_update)(self, &mut update));
+        if let Update::State(..) = update {
+            self.listing.take();
+        }
         self.state.update(update);
         self.fix_selection();
     }
@@ -194,11 +200,11 @@ impl App {
     /// If the selected agent is not in the table, the first one takes its place. Each tab mends its own selection too.
     pub fn fix_selection(&mut self) {
         if self.selected().is_none()
-            && let Some(first) = self.rows().first()
+            && let Some(first) = self.rows().get(0)
         {
             self.selected = Some(first.agent.name.clone());
         }
-        if let Some(rig) = &self.state.snapshot {
+        if let Some(rig) = (self.state.snapshot.as_ref()).filter(|_| !self.marked.is_empty()) {
             let names = rig.agents.iter().map(|agent| &agent.name);
             let marked = names.filter(|name| self.marked.contains(name));
             self.marked = marked.cloned().collect();

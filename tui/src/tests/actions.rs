@@ -7,7 +7,7 @@ fn an_action_follows_the_agent_through_a_new_order() {
     let mut app = app();
     press(&mut app, "jsss");
     let mut later = rig();
-    later.agents[0].users = 1000;
+    std::sync::Arc::make_mut(&mut later.agents[0]).users = 1000;
     tell(&mut app, later);
     press(&mut app, "o");
     let birch = "birch".parse().unwrap();

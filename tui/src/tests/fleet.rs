@@ -7,7 +7,7 @@ use super::*;
 /// So many healthy agents in one load, of which lab-7 is gone, lab-40 is slow and lab-300 has no memory left.
 fn lab(count: usize) -> App {
     let mut rig = rig();
-    let (agent, part) = (rig.agents[0].clone(), rig.runs[0].agents[0].clone());
+    let (agent, part) = ((*rig.agents[0]).clone(), rig.runs[0].agents[0].clone());
     let mut names = Vec::from_iter((1..=count).map(|number| format!("lab-{number}")));
     names.sort();
     (rig.agents, rig.runs[0].agents) = (names.iter())
@@ -20,7 +20,7 @@ fn lab(count: usize) -> App {
                 "lab-300" => agent.counters.as_mut().unwrap().memory_bytes = 15_500_000_000,
                 _ => {}
             }
-            (agent, part)
+            (std::sync::Arc::new(agent), part)
         })
         .unzip();
     let mut app = app_of(rig, WatchMode::Rig, Role::Admin);
@@ -37,7 +37,7 @@ fn three_unwell_agents_among_500_are_named_at_once_and_one_key_lists_them() {
     );
     insta::assert_snapshot!("fleet", text(&app));
     press(&mut app, "!");
-    let names = Vec::from_iter(app.rows().iter().map(|row| row.agent.name.to_string()));
+    let names = Vec::from_iter(app.rows().agents().map(|agent| agent.name.to_string()));
     assert_eq!(names, ["lab-7", "lab-40", "lab-300"]);
     shows(&app, "! p95 900ms, others");
     shows(&app, "! memory 97%");

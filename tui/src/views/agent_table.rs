@@ -155,7 +155,7 @@ pub(crate) fn height(app: &App, most: u16) -> u16 {
 
 pub(crate) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
     let rows = app.rows();
-    let Some(selected) = app.position(&rows).or(rows.first().map(|_| 0)) else {
+    let Some(selected) = rows.position().or(rows.get(0).map(|_| 0)) else {
         return widgets::empty(theme::panel("agents"), &why_empty(app), area, buffer);
     };
     let window = table::window(rows.len(), selected, area);
@@ -173,13 +173,14 @@ pub(crate) fn draw(app: &App, fields: Fields, area: Rect, buffer: &mut Buffer) {
     });
     let block =
         theme::panel("agents").title(Line::raw(format!(" {} ", notes.join(" · "))).right_aligned());
+    let shown = Vec::from_iter(window.clone().filter_map(|index| rows.get(index)));
     let columns = fields.iter().map(|(field, spare)| Column {
         title: field.title.to_owned(),
         alignment: field.alignment,
         least_width: field.least_width,
         is_wide: [ATTRIBUTES.title, DOING.title].contains(&field.title),
         spare: *spare,
-        cells: rows[window.clone()]
+        cells: shown
             .iter()
             .map(|&row| (field.cell)(row).unwrap_or(NONE.into()))
             .collect(),

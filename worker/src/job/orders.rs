@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use testrig_plan::Once;
 use testrig_protocol::grant::Grant;
+use testrig_protocol::pace::ReportPace;
 use testrig_protocol::suite::{Build, EndOrder, SuiteEvidence, TestSequence};
 use testrig_protocol::worker::{Instance, LoadAssignment, Order, Task};
 
@@ -26,6 +27,7 @@ pub(crate) struct Orders {
     /// When a load began by this machine's clock. It is unknown until the load is ordered.
     pub origin: Option<Instant>,
     pub assignment: Arc<LoadAssignment>,
+    pub pace: ReportPace,
     /// The variables of the load's setup, encrypted.
     pub variables: Option<Arc<str>>,
     /// The part of the load that this job is to run for the whole rig.
@@ -56,6 +58,7 @@ impl Orders {
             users_to_prepare: None,
             stop_at: None,
             assignment: Arc::default(),
+            pace: ReportPace::default(),
             changed: Instant::now(),
             leased_until,
             give_up_at: None,
@@ -79,12 +82,13 @@ impl Orders {
             Task::Load {
                 elapsed,
                 mut assignment,
+                pace,
             } => {
                 let now = self.changed;
                 self.origin
                     .get_or_insert(now.checked_sub(elapsed).unwrap_or(now));
                 self.variables = assignment.variables.take().map(Arc::from);
-                self.assignment = assignment.into();
+                (self.assignment, self.pace) = (assignment.into(), pace);
             }
             Task::PrepareUsers { users, ids } => self.users_to_prepare = Some((users, ids).into()),
             Task::StopLoad { grace } => _ = self.stop_at.get_or_insert(self.changed + grace),

@@ -1,5 +1,6 @@
 //! `testrig agents`
 
+use std::borrow::Borrow;
 use std::net::Ipv4Addr;
 use std::process::ExitCode;
 
@@ -133,7 +134,7 @@ enum Command {
         /// An attribute to set; may be repeated
         #[arg(long, value_name = "K=V", group = "change")]
         attr: Vec<Attribute>,
-        /// The source addresses that its users take in turn
+        /// The IPv4 source addresses that its users take in turn, on Linux only
         #[arg(
             long,
             value_name = "FIRST-LAST",
@@ -175,25 +176,25 @@ enum Command {
         #[command(flatten)]
         ssh: SshArgs,
     },
-    /// Have workers hand their work over, and start again
+    /// Have workers hand their work over, and start again from the binary that is now at their path
     #[command(after_help = "Example:\n  testrig agents restart --select group=a")]
     Restart {
         #[command(flatten)]
         agents: Chosen,
     },
-    /// Ask workers for their state now
+    /// Ask workers for their state now, and name those that do not answer within 3 seconds
     #[command(after_help = "Example:\n  testrig agents refresh")]
     Refresh {
         #[command(flatten)]
         agents: AnyChosen,
     },
-    /// Delete temporary files, and show the space before and after; for all agents, those of the hub too
+    /// Delete fetched files, kept setups and the folders of earlier runs; for all agents, the hub's deployed files too
     #[command(after_help = "Example:\n  testrig agents clean lab-3")]
     Clean {
         #[command(flatten)]
         agents: AnyChosen,
     },
-    /// Print the latest lines of a worker's log
+    /// Print the last 200 lines of a worker's log
     #[command(after_help = "Example:\n  testrig agents log lab-3")]
     Log {
         /// The agent
@@ -300,10 +301,13 @@ pub async fn run(args: Args) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn find<'a>(agents: &'a [AgentView], name: &AgentName) -> Outcome<&'a AgentView> {
+/// The `agents` are in the order of their names.
+fn find<'a>(agents: &'a [impl Borrow<AgentView>], name: &AgentName) -> Outcome<&'a AgentView> {
     let unknown = || format!("no agent is named {name}; see `testrig agents list`");
-    let found = agents.iter().find(|agent| agent.name == *name);
-    found.ok_or_else(|| Failure::bad_input(unknown()))
+    let found = agents.binary_search_by_key(&name, |agent| &agent.borrow().name);
+    found
+        .map(|index| agents[index].borrow())
+        .map_err(|_| Failure::bad_input(unknown()))
 }
 
 async fn change(client: &mut Client, names: &[AgentName], change: AgentChange) -> Outcome<()> {
@@ -311,25 +315,24 @@ async fn change(client: &mut Client, names: &[AgentName], change: AgentChange) -
 }
 
 async fn await_drain(mut feed: Feed, names: &[AgentName]) -> Outcome<()> {
-    let mut outage = Outage::default();
-    for name in names {
-        loop {
-            let update = feed.next().await;
-            let Some(Update::State(Snapshot { agents, .. }, _)) = outage.bear(update, PATIENCE)?
-            else {
-                continue;
-            };
+    let (mut outage, mut names) = (Outage::default(), names.iter().peekable());
+    while names.peek().is_some() {
+        let update = feed.next().await;
+        let Some(Update::State(Snapshot { agents, .. }, _)) = outage.bear(update, PATIENCE)? else {
+            continue;
+        };
+        while let Some(&name) = names.peek() {
             match find(&agents, name)? {
-                agent if agent.run.is_none() => break,
-                agent if agent.draining => {}
+                agent if agent.run.is_none() => print(format!("{name} is free"))?,
+                agent if agent.draining => break,
                 _ => {
                     return Err(Failure::incomplete(format!(
                         "{name} was brought online again before it was free"
                     )));
                 }
             }
+            names.next();
         }
-        print(format!("{name} is free"))?;
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ use self::model::ModelBody;
 use self::replay::ReplayBody;
 use self::suite::SuiteBody;
 use crate::rig::Rig;
-use crate::run::{ActiveRun, Body, Detail, Run};
+use crate::run::{ActiveRun, Body, Run};
 
 pub(crate) fn restore(mut saved: SavedRun, rig: &mut Rig) -> ActiveRun {
     let body: Box<dyn Body> = match &saved.plan.clone().work {
@@ -53,5 +53,5 @@ pub fn abandon(saved: SavedRun, why: &str) -> RunView {
     for lease in run.leases.iter_mut().filter(|lease| lease.is_live()) {
         lease.end(LeaseState::Lost, rig);
     }
-    run.view(Detail::Result, end)
+    run.result(rig)
 }

@@ -74,8 +74,14 @@ impl ActiveRun {
         }
     }
 
-    /// Gives a free agent a lease, and asks it to prepare.
-    pub fn enlist(&mut self, name: &AgentName, rig: &mut Rig) {
+    /// Gives each of these free agents a lease, and asks it to prepare.
+    pub fn enlist(&mut self, names: &[AgentName], rig: &mut Rig) {
+        for (name, position) in names.iter().zip(self.free_positions()) {
+            self.enlist_at(position, name, rig);
+        }
+    }
+
+    fn enlist_at(&mut self, position: u32, name: &AgentName, rig: &mut Rig) {
         let (run, agent) = (&mut self.run, &rig.agents[name]);
         let id = LeaseId {
             run: run.record.id,
@@ -83,7 +89,7 @@ impl ActiveRun {
         };
         let link = agent.link.expect("a free agent is connected");
         let allowance = run.plan.deploys().then(|| run.plan.timeouts.setup.get());
-        let position = run.next_position(agent.weight(), link.slots);
+        let position = run.next_position(position, agent.weight(), link.slots);
         let mut lease = Lease::new(
             id,
             agent,
@@ -100,8 +106,9 @@ impl ActiveRun {
         rig.agents
             .entry(name.clone())
             .and_modify(|agent| agent.lease = Some(id));
+        rig.mark_changed(name);
         lease.send_order(rig);
-        run.leases.push(lease);
+        run.add(lease);
         (run.waiting, run.stale) = (None, true);
         rig.reschedule |= self.body.gains_from_more_agents();
     }
@@ -133,13 +140,14 @@ impl ActiveRun {
         (self.stale, rig.reschedule) = (true, true);
     }
 
-    pub fn order(&self, lease: &Lease, rig: &Rig) -> Option<Order> {
+    /// `agents` is the run's [last position](Run::last_position).
+    pub fn order(&self, lease: &Lease, agents: u32, rig: &Rig) -> Option<Order> {
         let record = &lease.record;
         let task = match record.state {
             LeaseState::Preparing => Task::Prepare {
                 plan: self.plan.clone(),
                 position: AgentPosition {
-                    agents: self.live().map(|one| one.record.position.id).max()?,
+                    agents,
                     ..record.position
                 },
                 build: record.suite.build.clone(),
@@ -178,6 +186,7 @@ impl ActiveRun {
         let loss = unsent.filter(|_| unsent != lease.record.status.unsent.as_ref());
         let loss = loss.map(|what| format!("{} could not send {what}", lease.record.agent));
         if report.progress.using.users() != lease.record.progress.using.users() {
+            rig.mark_changed(&lease.record.agent);
             rig.journal.now(Effect::Refresh);
         }
         run.stale |= lease.record_report(&report);

@@ -39,7 +39,7 @@ pub(crate) trait Body: Any + Debug + Send {
     /// What a working lease is to do.
     fn task(&self, run: &Run, lease: &Lease, now: Time) -> Task;
 
-    /// Fills in the kind's part of a view. The view's agents are [`Run::participants`], in order.
+    /// Fills in the kind's part of a view. The view may have only some of the run's agents, or none.
     fn describe(&self, run: &Run, view: &mut RunView, detail: Detail, now: Time);
 
     /// What keeps a finished run from passing.
@@ -92,6 +92,9 @@ pub(crate) trait Body: Any + Debug + Send {
 
     /// Has the last word each time that the run advances, open or closed.
     fn review(&mut self, _run: &mut Run, _rig: &mut Rig) {}
+
+    /// Counts whatever was reported and still waits for other agents' reports, as the result is due.
+    fn count_all(&mut self, _run: &mut Run, _rig: &mut Rig) {}
 
     /// Adds to a batch what the kind stores apart from the run's and the leases' records.
     fn store(&mut self, _run: &Run, _batch: &mut Batch, _now: Time) {}

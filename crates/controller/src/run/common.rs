@@ -1,6 +1,6 @@
 //! The part of a run that every kind has: its plan, its record and its leases.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,11 +8,11 @@ use testrig_plan::Plan;
 use testrig_protocol::record::{Closing, LeaseState, RunRecord, SavedRun};
 use testrig_protocol::view::{Event, RunState};
 use testrig_protocol::worker::{AgentPosition, JobEnd};
-use testrig_protocol::{Time, Verdict, Weight};
+use testrig_protocol::{AgentName, Time, Verdict, Weight};
 
 use crate::lease::Lease;
 use crate::messages::Effect;
-use crate::rig::Rig;
+use crate::rig::{Rig, time_to_return};
 
 const EVENTS_KEPT: usize = 100;
 const WARNINGS_KEPT: usize = 50;
@@ -24,6 +24,8 @@ pub(crate) struct Run {
     pub record: RunRecord,
     /// Each lease is at the index of its number.
     pub leases: Vec<Lease>,
+    /// The numbers of each agent's leases.
+    numbers: BTreeMap<AgentName, Vec<u32>>,
     /// Why the run has no agents, and since when it has been without.
     pub waiting: Option<String>,
     pub(super) waiting_since: Option<Time>,
@@ -37,17 +39,22 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn restore(saved: SavedRun, rig: &mut Rig) -> Self {
-        let leases = saved.leases.into_iter();
-        let run = Self {
+        let mut run = Self {
             plan: saved.plan,
             record: saved.record,
-            leases: leases.map(|record| Lease::restore(record, rig)).collect(),
+            leases: Vec::with_capacity(saved.leases.len()),
+            numbers: BTreeMap::new(),
             waiting: None,
             waiting_since: Some(rig.now),
             ready_since: None,
             stale: true,
             verdict: None,
         };
+        for record in saved.leases {
+            let mut lease = Lease::restore(record, rig);
+            lease.expires = lease.expires + time_to_return(rig.agents.len());
+            run.add(lease);
+        }
         for lease in run.live() {
             if let Some(agent) = rig.agents.get_mut(&lease.record.agent) {
                 agent.lease = Some(lease.record.id);
@@ -57,6 +64,12 @@ impl Run {
         }
         rig.reschedule = true;
         run
+    }
+
+    pub(super) fn add(&mut self, lease: Lease) {
+        let numbers = self.numbers.entry(lease.record.agent.clone());
+        numbers.or_default().push(self.leases.len() as u32);
+        self.leases.push(lease);
     }
 
     pub fn live(&self) -> impl Iterator<Item = &Lease> {
@@ -98,15 +111,18 @@ impl Run {
         }
     }
 
-    /// The leases of each agent that has taken part, in the order of the agents' names.
-    pub fn participants(&self) -> impl Iterator<Item = Vec<&Lease>> {
-        let mut by_name: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for lease in &self.leases {
-            if lease.has_worked() || lease.is_live() || lease.record.status.listing.is_some() {
-                by_name.entry(&lease.record.agent).or_default().push(lease);
-            }
-        }
-        by_name.into_values()
+    /// The agents that have had a lease, in order.
+    pub(super) fn agent_names(&self) -> impl Iterator<Item = &AgentName> {
+        self.numbers.keys()
+    }
+
+    /// The leases under which an agent has taken part.
+    pub fn leases_of(&self, agent: &AgentName) -> Vec<&Lease> {
+        let numbers = self.numbers.get(agent).into_iter().flatten();
+        let leases = numbers.map(|&number| &self.leases[number as usize]);
+        leases
+            .filter(|one| one.has_worked() || one.is_live() || one.record.status.listing.is_some())
+            .collect()
     }
 
     pub fn timed_out(&self, elapsed: Duration) -> Option<Closing> {
@@ -119,15 +135,20 @@ impl Run {
         Some(Closing::GivenUp(why))
     }
 
-    /// An id is used again once its agent has left. A slot's number never is.
-    pub(super) fn next_position(&self, weight: Weight, slots: u32) -> AgentPosition {
-        let mut taken = Vec::from_iter(self.live().map(|lease| lease.record.position.id));
-        taken.sort();
-        let id = (1..)
-            .zip(taken)
-            .take_while(|(id, taken)| id == taken)
-            .count() as u32
-            + 1;
+    /// The highest id among the positions of its agents.
+    pub fn last_position(&self) -> u32 {
+        let ids = self.live().map(|lease| lease.record.position.id);
+        ids.max().unwrap_or(0)
+    }
+
+    /// The ids that no agent's position has. An id is used again once its agent has left.
+    pub(super) fn free_positions(&self) -> impl Iterator<Item = u32> + use<> {
+        let taken = BTreeSet::from_iter(self.live().map(|lease| lease.record.position.id));
+        (1..).filter(move |id| !taken.contains(id))
+    }
+
+    /// A slot's number is never used again.
+    pub(super) fn next_position(&self, id: u32, weight: Weight, slots: u32) -> AgentPosition {
         let last = self.leases.last().map(|lease| lease.record.position);
         let first_slot = last.map_or(0, |position| position.first_slot + position.slots);
         AgentPosition {

@@ -7,7 +7,6 @@ use testrig_protocol::units;
 use testrig_protocol::worker::JobEnd;
 
 use super::active::ActiveRun;
-use super::body::Detail;
 use crate::lease::Lease;
 use crate::rig::Rig;
 
@@ -27,7 +26,7 @@ impl ActiveRun {
         }
         self.body.review(&mut self.run, rig);
         if !self.is_open() && self.live().next().is_none() && !self.body.is_busy(self) {
-            let result = self.view(Detail::Result, rig.now);
+            let result = self.result(rig);
             self.verdict = result.verdict;
             rig.journal.changes.batch.results.push(result);
         }

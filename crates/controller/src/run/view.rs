@@ -12,12 +12,35 @@ use testrig_protocol::{AgentName, RunId, Time};
 use super::active::ActiveRun;
 use super::body::Detail;
 use crate::lease::Lease;
+use crate::rig::Rig;
 
 const MOST_OUTPUTS: usize = 10;
 
 impl ActiveRun {
     pub fn view(&self, detail: Detail, now: Time) -> RunView {
-        let mut view = self.common_view();
+        self.view_with(self.rows_of(self.agent_names()), detail, now)
+    }
+
+    pub fn result(&mut self, rig: &mut Rig) -> RunView {
+        self.body.count_all(&mut self.run, rig);
+        self.view(Detail::Result, rig.now)
+    }
+
+    pub fn view_without_agents(&self, now: Time) -> RunView {
+        self.view_with(Vec::new(), Detail::Snapshot, now)
+    }
+
+    /// The rows that a snapshot would have of these agents.
+    pub fn parts_of(&self, names: &[&AgentName], now: Time) -> Vec<RunAgent> {
+        let mut view = self.common_view(self.rows_of(names.iter().copied()));
+        if !view.agents.is_empty() {
+            self.body.describe(self, &mut view, Detail::Snapshot, now);
+        }
+        view.agents
+    }
+
+    fn view_with(&self, agents: Vec<RunAgent>, detail: Detail, now: Time) -> RunView {
+        let mut view = self.common_view(agents);
         if detail >= Detail::Full {
             (view.outputs, view.events) = (self.outputs(), self.record.events.clone());
         }
@@ -38,7 +61,7 @@ impl ActiveRun {
         view
     }
 
-    fn common_view(&self) -> RunView {
+    fn common_view(&self, agents: Vec<RunAgent>) -> RunView {
         let (plan, record) = (&self.plan, &self.record);
         let proxies = plan.work.http().into_iter().flat_map(|http| &http.proxies);
         let proxies = BTreeSet::from_iter(proxies.map(|(_, proxy)| proxy.base().to_owned()));
@@ -58,10 +81,7 @@ impl ActiveRun {
             submitted_at: record.submitted,
             started_at: record.started,
             finished_at: None,
-            agents: self
-                .participants()
-                .map(|leases| self.agent(&leases))
-                .collect(),
+            agents,
             load: None,
             suite: None,
             replay: None,
@@ -75,6 +95,13 @@ impl ActiveRun {
             uploads: Vec::new(),
             events: Vec::new(),
         }
+    }
+
+    /// A row for each of these agents that has taken part.
+    fn rows_of<'a>(&self, names: impl Iterator<Item = &'a AgentName>) -> Vec<RunAgent> {
+        let parts = names.map(|name| self.leases_of(name));
+        let parts = parts.filter(|leases| !leases.is_empty());
+        parts.map(|leases| self.agent(&leases)).collect()
     }
 
     /// One row for an agent, however many leases it has had.

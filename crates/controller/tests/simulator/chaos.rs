@@ -42,6 +42,11 @@ fn simulate(seed: u64) -> Vec<String> {
     world.delay = [0, 30, 200][world.random.random_range(0..3)];
     world.repeats = 0.05;
     world.hesitation = if seed % 5 == 4 { 0.75 } else { 0.0 };
+    // Each agent beyond the first then puts a second between reports.
+    if seed % 3 == 2 {
+        world.small_rig = 1;
+        world.start_hub();
+    }
     for index in 0..world.random.random_range(1..=4) {
         let (weight, group) = (
             world.random.random_range(1..=200),

@@ -8,6 +8,7 @@ use testrig_plan::{Load, Once, Per};
 use testrig_protocol::Time;
 use testrig_protocol::grant::GrantUsage;
 use testrig_protocol::measures::{Readings, Sample};
+use testrig_protocol::pace::ReportPace;
 use testrig_protocol::worker::{LoadAssignment, OnceResult, Progress, Share, Task};
 
 use crate::world::STEP;
@@ -36,6 +37,8 @@ pub struct Users {
     /// Steps until its surplus users have stopped.
     pub lingering: u32,
     origin: Option<Time>,
+    position: u32,
+    pace: ReportPace,
     is_stopped: bool,
     /// The latest setup or teardown that was ordered, and how many steps it has had.
     once: Option<(Once, u32)>,
@@ -46,7 +49,7 @@ pub struct Users {
 }
 
 impl Users {
-    pub fn new(load: &Load) -> Self {
+    pub fn new(load: &Load, position: u32) -> Self {
         Self {
             load: load.clone(),
             assignment: LoadAssignment::default(),
@@ -55,6 +58,8 @@ impl Users {
             phase: None,
             lingering: 0,
             origin: None,
+            position,
+            pace: ReportPace::default(),
             is_stopped: false,
             once: None,
             result: None,
@@ -72,12 +77,20 @@ impl Users {
         self.using.iter().map(|share| share.users).sum()
     }
 
+    /// When the next report is due, at a slow pace.
+    pub fn turn_after(&self, now: Time) -> Option<Time> {
+        let origin = self.origin.filter(|_| self.pace.is_slow())?;
+        Some(origin + self.pace.turn(now.since(origin) + STEP, self.position))
+    }
+
     pub fn obey(&mut self, now: Time, task: Task) {
         match task {
             Task::Load {
                 elapsed,
                 assignment,
+                pace,
             } => {
+                self.pace = pace;
                 assert_eq!(
                     assignment.variables.as_deref(),
                     self.load.setup.first().map(|_| VARIABLES)

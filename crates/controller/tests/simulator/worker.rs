@@ -192,7 +192,7 @@ impl Worker {
                 work @ (Work::Load(_) | Work::Replay(_)) => {
                     job.cases = work.replay().map_or(0, |replay| replay.cases);
                     job.users
-                        .get_or_insert_with(|| Users::new(work.load().unwrap()));
+                        .get_or_insert_with(|| Users::new(work.load().unwrap(), position.id));
                 }
                 Work::Model(_) => {}
                 Work::Tests(tests) => {
@@ -235,7 +235,7 @@ impl Worker {
     ) {
         if let Some(term) = self.term.filter(|_| now >= self.next_heartbeat) {
             self.next_heartbeat = now + (term / 4).min(SECOND);
-            let (number, counters, processes) = (now.0, None, Vec::new());
+            let (number, counters, processes) = (now.0, Vec::new(), Vec::new());
             self.send(FromWorker::Heartbeat {
                 number,
                 counters,
@@ -317,7 +317,8 @@ impl Job {
 
     fn report(&mut self, now: Time, lease: LeaseId, end: Option<JobEnd>) -> Arc<Report> {
         self.sequence += 1;
-        self.next_report = now + SECOND;
+        let turn = self.users.as_ref().and_then(|users| users.turn_after(now));
+        self.next_report = turn.unwrap_or(now + SECOND);
         self.ended = end.is_some();
         self.finishing |= self.ended;
         let (progress, seconds, once) = self.users.as_mut().map(Users::report).unwrap_or_default();

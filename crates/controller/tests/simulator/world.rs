@@ -69,6 +69,10 @@ pub struct World {
     pub repeats: f64,
     /// The chance that decisions are put off for another step, as in a large rig.
     pub hesitation: f64,
+    /// Beyond so many agents at work, a hub that is started from now on slows their reports.
+    pub small_rig: usize,
+    /// How many reports the workers have sent.
+    pub reports: u64,
     pub hub: Option<Controller>,
     pub disk: Disk,
     pub machines: Vec<Machine>,
@@ -94,6 +98,8 @@ impl World {
             delay: 0,
             repeats: 0.0,
             hesitation: 0.0,
+            small_rig: testrig_protocol::pace::SMALL_RIG,
+            reports: 0,
             hub: None,
             disk: Disk::default(),
             machines: Vec::new(),
@@ -121,7 +127,8 @@ impl World {
     }
 
     pub fn start_hub(&mut self) {
-        self.hub = Some(Controller::new(self.now, LEASE, self.disk.saved()));
+        let hub = Controller::new(self.now, LEASE, self.disk.saved());
+        self.hub = Some(hub.with_small_rig(self.small_rig));
     }
 
     pub fn kill_hub(&mut self) {
@@ -387,6 +394,7 @@ impl World {
         }
         worker.step(now, &mut self.served, &mut self.rows, &mut self.phases);
         for message in worker.outgoing.drain(..) {
+            self.reports += u64::from(matches!(message, FromWorker::Report(_)));
             let repeat =
                 matches!(message, FromWorker::Report(_)) && self.random.random_bool(self.repeats);
             if let Some(wire) = &mut wire {
@@ -458,7 +466,10 @@ impl World {
             Effect::ReadListing(run, project, content) => {
                 let model = Model::of(self.disk.plans[&run].work.tests().unwrap());
                 let earlier = |id: &str| self.disk.durations.get(&(project.clone(), id.to_owned()));
-                let timed_listing = model.listing().with_past(|id| earlier(id).cloned());
+                let listing = model.listing();
+                let earlier = listing.tests.iter().map(|test| earlier(&test.id).cloned());
+                let earlier = earlier.collect();
+                let timed_listing = listing.with_past(earlier);
                 self.handle(Input::Listing(run, content, Ok(timed_listing)));
             }
             Effect::Execute(assignment) => self.assign(assignment),

@@ -38,6 +38,9 @@ pub struct LoadView {
     pub failed: u64,
     /// Requests a second.
     pub rate: f64,
+    /// Requests in the latest whole second. Only a snapshot that lists no agents has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latest_rate: Option<f64>,
     /// The seconds from the end of the warm-up to that of the last request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transfer_seconds: Option<f64>,

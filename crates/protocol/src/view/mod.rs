@@ -1,5 +1,6 @@
 //! What people and their scripts see. The field names here are a promise.
 
+mod agent_page;
 mod load;
 mod monitor;
 mod script;
@@ -7,12 +8,14 @@ mod series;
 mod streams;
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 pub use testrig_plan::Kind;
 use testrig_plan::{Attributes, IpSwitching, Origin};
 
+pub use self::agent_page::{AgentEntry, AgentPage};
 pub use self::load::{
     Asked, Capacity, CapacityTrial, ErrorCount, Iterations, LoadView, Point, ScenarioView,
     StepView, ThresholdView, Timing, TransactionView,
@@ -33,7 +36,10 @@ use crate::{AgentName, RunId, Time, Verdict, Weight, units};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub now: Time,
-    pub agents: Vec<AgentView>,
+    pub agents: Vec<Arc<AgentView>>,
+    /// The rig is large, so its agents and those of its runs are left out, to be fetched by page.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paged: bool,
     /// The queued and running runs, oldest first.
     pub runs: Vec<RunView>,
     /// The latest events, oldest first.
@@ -212,6 +218,9 @@ pub struct RunSummary {
     /// The name of the token that submitted the run.
     pub owner: String,
     pub agents: Vec<AgentName>,
+    /// How many agents a brief list has left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub more_agents: Option<usize>,
     /// How long the run has worked.
     pub seconds: Option<f64>,
     /// The run's place in the queue, from 1.
@@ -221,6 +230,15 @@ pub struct RunSummary {
 }
 
 impl RunSummary {
+    /// The most agents that a brief list names for one run.
+    pub const FIRST_AGENTS: usize = 12;
+    /// A page of runs ends with the one that takes its names of agents past this.
+    pub const AGENTS_IN_A_PAGE: usize = 40_000;
+
+    pub fn agent_count(&self) -> usize {
+        self.agents.len() + self.more_agents.unwrap_or(0)
+    }
+
     /// The run's name, with any description.
     pub fn title(&self) -> String {
         match self.description.as_str() {
@@ -343,8 +361,10 @@ impl RunView {
 
     /// Requests in the latest whole second or, in a result, on average.
     pub fn rate(&self) -> f64 {
-        match self.state {
-            RunState::Finished => self.load.as_ref().map_or(0.0, |load| load.rate),
+        let load = self.load.as_ref();
+        match (self.state, load.and_then(|load| load.latest_rate)) {
+            (RunState::Finished, _) => load.map_or(0.0, |load| load.rate),
+            (_, Some(rate)) => rate,
             _ => self.agents.iter().fold(0.0, |sum, agent| sum + agent.rate),
         }
     }

@@ -12,9 +12,8 @@ const NO_INTERFACE: &str = "none";
 
 /// The agent that the keys act on, if it is just one.
 fn only_target(app: &App) -> Option<&AgentView> {
-    let mut agents = app.state.snapshot.iter().flat_map(|rig| &rig.agents);
-    let targets = app.targets();
-    agents.find(|agent| targets == [agent.name.clone()])
+    let agents = app.target_agents();
+    agents.first().copied().filter(|_| agents.len() == 1)
 }
 
 pub(super) fn edit(app: &mut App) -> Option<Exit> {

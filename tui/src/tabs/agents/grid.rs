@@ -10,7 +10,7 @@ use ratatui::widgets::Widget;
 use testrig_protocol::units;
 use testrig_protocol::view::{AgentState, AgentView, RunAgent};
 
-use crate::app::{App, Focus, Row};
+use crate::app::{App, Focus};
 use crate::{fleet, theme, widgets};
 
 /// The widest cell, which has room for an agent's name and figure.
@@ -22,6 +22,7 @@ pub(super) struct Counter {
     value: fn(&AgentView, Option<&RunAgent>) -> Option<f64>,
     words: fn(f64) -> String,
     /// The value of the hottest colour. Without one, that is the highest value in the fleet.
+    /// A counter that has one is of the machine, and gets no part.
     top: Option<f64>,
 }
 
@@ -78,11 +79,7 @@ pub(super) struct ChosenCounter(pub usize);
 
 /// How many agents are in each state, and which are unwell.
 pub(super) fn summary(app: &App, width: usize) -> Vec<Line<'static>> {
-    let agents = app
-        .state
-        .snapshot
-        .as_ref()
-        .map_or(&[][..], |rig| &rig.agents);
+    let agents = app.agents();
     let mut states: BTreeMap<(AgentState, &str), (u64, Style)> = BTreeMap::new();
     for agent in agents {
         let state = states.entry((agent.state, agent.label()));
@@ -145,14 +142,17 @@ pub(super) fn height(count: usize, most: Rect) -> u16 {
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let (rows, counter) = (app.rows(), &COUNTERS[app.tab_state::<ChosenCounter>().0]);
-    let value = |row: &Row<'_>| (counter.value)(row.agent, row.work.map(|(_, part)| part));
-    let highest = (counter.top).or(rows.iter().filter_map(value).reduce(f64::max));
+    let value = |agent| {
+        let work = counter.top.is_none().then(|| app.work_of(agent)).flatten();
+        (counter.value)(agent, work.map(|(_, part)| part))
+    };
+    let highest = (counter.top).or_else(|| rows.agents().filter_map(value).reduce(f64::max));
     let top = highest.unwrap_or(0.0).max(1e-9);
 
     let room = area.inner(Margin::new(1, 1));
     let width = cell_width(rows.len(), room);
     let across = usize::from(room.width / width).max(1);
-    let selected = app.position(&rows).unwrap_or(0);
+    let selected = rows.position().unwrap_or(0);
     // If even the smallest cells do not fit, the grid scrolls to the selected one.
     let first = across * (selected / across + 1).saturating_sub(room.height.into());
     let hidden = rows.len().saturating_sub(across * usize::from(room.height));
@@ -168,7 +168,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let mut block =
         theme::panel(format!("fleet by {}", counter.name)).title_bottom(legend.right_aligned());
     if let Some(row) = rows.get(selected) {
-        let figure = value(row).map_or(units::NONE.to_owned(), counter.words);
+        let figure = value(row.agent).map_or(units::NONE.to_owned(), counter.words);
         block = block.title(Line::raw(format!(" {} {figure} ", row.agent.name)).right_aligned());
     }
     if hidden > 0 {
@@ -176,11 +176,12 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     }
     block.render(area, buffer);
 
-    let cells = rows.iter().enumerate().skip(first);
-    for (index, row) in cells.take(across * usize::from(room.height)) {
-        let (mark, style) = match (value(row), row.agent.state) {
+    let cells = rows.agents().enumerate().skip(first);
+    for (index, agent) in cells.take(across * usize::from(room.height)) {
+        let trouble = app.state.fleet.troubles.get(&agent.name);
+        let (mark, style) = match (value(agent), agent.state) {
             (_, AgentState::Disconnected) => ('✗', theme::BAD.bold().reversed()),
-            _ if row.trouble.is_some() => ('!', theme::BAD.bold().reversed()),
+            _ if trouble.is_some() => ('!', theme::BAD.bold().reversed()),
             (_, AgentState::Offline) => ('■', theme::NOTABLE),
             (Some(value), _) => (theme::level(value / top), theme::heat(value / top)),
             (None, _) => ('·', theme::QUIET),
@@ -188,9 +189,9 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         let is_selected = index == selected;
         let line = match width {
             TILE => {
-                let figure = value(row).map_or(String::new(), counter.words);
+                let figure = value(agent).map_or(String::new(), counter.words);
                 let name = widgets::tail(
-                    row.agent.name.as_str(),
+                    agent.name.as_str(),
                     usize::from(TILE).saturating_sub(figure.len() + 5),
                 );
                 Line::from_iter([
@@ -205,7 +206,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
                 ])
             }
             _ if is_selected => {
-                Span::styled(row.trouble.map_or('◆', |_| mark).to_string(), theme::CHOSEN).into()
+                Span::styled(trouble.map_or('◆', |_| mark).to_string(), theme::CHOSEN).into()
             }
             _ => Span::styled(
                 mark.to_string().repeat(usize::from(width - 1).max(1)),

@@ -18,7 +18,7 @@ fn is_admin(app: &App) -> bool {
 }
 
 fn has_targets(app: &App) -> bool {
-    app.acting().is_some() && !app.targets().is_empty()
+    app.acting().is_some() && !app.target_agents().is_empty()
 }
 
 fn cleans_all(app: &App) -> bool {
@@ -26,17 +26,18 @@ fn cleans_all(app: &App) -> bool {
 }
 
 /// What `o` would do now.
-fn toggle(app: &App) -> Option<(Vec<AgentName>, AgentChange)> {
+fn toggle(app: &App) -> Option<AgentChange> {
     let is_on_agents = app.acting().is_some() && app.tab.lists_agents;
-    let names = Some(app.targets()).filter(|names| is_on_agents && !names.is_empty())?;
-    let mut agents = app.state.snapshot.iter().flat_map(|rig| &rig.agents);
-    let change = match agents
-        .any(|agent| agent.state != AgentState::Offline && names.binary_search(&agent.name).is_ok())
-    {
-        true => AgentChange::Offline(String::new()),
-        false => AgentChange::Online,
-    };
-    Some((names, change))
+    let agents = Some(app.target_agents()).filter(|all| is_on_agents && !all.is_empty())?;
+    Some(
+        match agents
+            .iter()
+            .any(|agent| agent.state != AgentState::Offline)
+        {
+            true => AgentChange::Offline(String::new()),
+            false => AgentChange::Online,
+        },
+    )
 }
 
 async fn show_log(context: Context, name: AgentName) {
@@ -60,11 +61,11 @@ pub(super) const GLOBAL_KEYS: &[Binding] = &[Binding {
         "take the agent offline, or bring it online",
     ),
     word: |app| match toggle(app).filter(|_| is_browsing(app))? {
-        (_, AgentChange::Online) => Some("online"),
+        AgentChange::Online => Some("online"),
         _ => Some("offline"),
     },
     act: |app, _| {
-        let (names, change) = toggle(app)?;
+        let (names, change) = (app.targets(), toggle(app)?);
         app.commands
             .push(Command::Act(Action::Agents(names, change)));
         None
@@ -210,8 +211,8 @@ pub(super) const KEYS: &[Binding] = &[
         act: |app, _| {
             app.mark(
                 app.rows()
-                    .iter()
-                    .map(|row| row.agent.name.clone())
+                    .agents()
+                    .map(|agent| agent.name.clone())
                     .collect(),
             );
             None

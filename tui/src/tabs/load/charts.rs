@@ -5,6 +5,7 @@ use std::ops::Range;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
+use testrig_protocol::pace::SMALL_RIG;
 use testrig_protocol::view::{LoadView, RunView};
 
 use super::axis::TimeAxis;
@@ -108,7 +109,17 @@ impl<'a> Charts<'a> {
 
     /// The name that a chart's title has, unless the chart is of the whole load.
     pub fn name_of(&self, subject: &Subject) -> String {
-        String::from_iter((*subject != Subject::All).then(|| subject.label(self.load)))
+        let name = String::from_iter((*subject != Subject::All).then(|| subject.label(self.load)));
+        let is_one_of_many =
+            matches!(subject, Subject::Agent(_)) && self.run.agents.len() > SMALL_RIG;
+        let lacks_series = || {
+            let first = self.app.load_tab().timeline.intervals.within(0..1);
+            (first.iter()).any(|one| subject.select(&one.series).iter().next().is_none())
+        };
+        match is_one_of_many && lacks_series() {
+            true => format!("{name} (only {SMALL_RIG} agents are charted)"),
+            false => name,
+        }
     }
 
     /// The second up to which a subject's levels are known. Series come a little after the whole load's figures.

@@ -58,6 +58,14 @@ impl List {
 
     /// The rows of this list, after one for the whole load.
     pub fn rows(self, app: &App, load: &LoadView) -> Vec<Subject> {
+        if self != Self::Agents {
+            return self.sorted_rows(app, load);
+        }
+        let mut known = app.load_tab().agent_rows.borrow_mut();
+        (known.get_or_insert_with(|| self.sorted_rows(app, load))).clone()
+    }
+
+    fn sorted_rows(self, app: &App, load: &LoadView) -> Vec<Subject> {
         let tab = app.load_tab();
         let computed = tab
             .digest

@@ -62,6 +62,7 @@ pub(super) static TAB: Tab = Tab {
     move_selection: lists::move_selection,
     on_update: state::on_update,
     fix_selection: |app| {
+        app.load_tab().agent_rows.take();
         if app.focus == Focus::Tab || script::of(app).is_none() {
             app.load_tab_mut().open_part = None;
         }

@@ -1,5 +1,6 @@
 //! What the Load tab knows of the load on show, and what the person has chosen in it.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -50,6 +51,8 @@ pub(super) struct LoadTab {
     pub cursor: Cursor,
     pub view: View,
     pub list: List,
+    /// The list of agents, which is dear to sort in a large rig, until anything changes.
+    pub agent_rows: RefCell<Option<Vec<Subject>>>,
     /// Until the person chooses, it is the first failure, or else all steps.
     pub selected: Option<Selected>,
     /// What the charts show until the person chooses.

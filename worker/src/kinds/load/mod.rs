@@ -142,13 +142,17 @@ async fn drive(
     let (mut orders, mut first, mut done) =
         (job.orders.borrow_and_update().clone(), true, None::<Once>);
     job.reporter.status.stage = Stage::Ready;
+    // A collection is routine if only the end of a second has caused it.
+    let mut is_routine = false;
+    // When what has been collected is to be sent, at a slow pace.
+    let mut turn = None;
     loop {
         let mut measured = engine.collect().await?;
         let mut progress = std::mem::take(&mut measured.progress);
         progress.has_prepared_users = job.reporter.progress.has_prepared_users;
         progress.finished |= orders.origin.is_none() && orders.end_of_load().is_some();
         let reporter = &mut job.reporter;
-        reporter.findings = work.findings();
+        reporter.findings.merge(work.findings());
         // A paused job has nothing to report, so a long break does not fill the outbox.
         let known = (
             reporter.revision,
@@ -165,18 +169,26 @@ async fn drive(
             || reporter.findings != Default::default()
             || progress.wants_more
             || is_awaited;
-        let (next_second, finished) = (
-            Duration::from_secs(progress.at.as_secs() + 1),
-            progress.finished,
-        );
+        // The first failure of each kind comes with a sample.
+        let may_wait = is_routine
+            && orders.pace.is_slow()
+            && measured.samples.is_empty()
+            && measured.abort.is_none()
+            && !progress.wants_more
+            && !progress.finished;
+        let (at, finished) = (progress.at, progress.finished);
         (reporter.revision, reporter.progress) = (orders.revision, progress);
         keep_for_the_report(measured, job);
         // Any agent may be needed for the teardown.
         if finished && (load.teardown.is_empty() || orders.give_up_at.is_some()) {
             return Ok(());
         }
-        if has_update {
+        if has_update && may_wait {
+            let next = orders.pace.turn(at, job.position.id);
+            turn = turn.or(orders.origin.map(|origin| origin + next));
+        } else if has_update {
             job.reporter.send(JobUpdate::default(), None);
+            turn = None;
         }
         let role = orders.once.filter(|&role| done != Some(role));
         if let Some((role, scenarios)) = role.zip(work.scenarios()) {
@@ -198,12 +210,17 @@ async fn drive(
         }
         let due = orders
             .origin
-            .map(|origin| origin + next_second)
+            .map(|origin| origin + Duration::from_secs(at.as_secs() + 1))
             .filter(|_| !finished);
-        loop {
+        is_routine = loop {
             tokio::select! {
-                () = engine.attention() => break,
-                () = sleep_until(due.unwrap_or(orders.changed).into()), if due.is_some() => break,
+                () = engine.attention() => break false,
+                () = sleep_until(due.unwrap_or(orders.changed).into()), if due.is_some() => break true,
+                () = sleep_until(turn.unwrap_or(orders.changed).into()), if turn.is_some() => {
+                    job.reporter.send(JobUpdate::default(), None);
+                    turn = None;
+                    continue;
+                }
                 changed = job.orders.changed() => if changed.is_err() {
                     return Ok(());
                 },
@@ -216,16 +233,21 @@ async fn drive(
                 engine.steer(&steering);
             }
             if (orders.revision, orders.give_up_at) != (before.revision, before.give_up_at) {
-                break;
+                break false;
             }
-        }
+        };
     }
 }
 
 fn keep_for_the_report(measured: Measurements, job: &mut Job) {
     let reporter = &mut job.reporter;
-    (reporter.seconds, reporter.samples) = (measured.seconds, measured.samples);
-    reporter.console = measured.console;
+    for (second, measures) in measured.seconds {
+        let own = reporter.seconds.entry(second).or_default();
+        own.series.absorb(measures.series);
+        own.strain.merge(&measures.strain);
+    }
+    reporter.samples.extend(measured.samples);
+    reporter.console.append(measured.console);
     reporter.status.halt = reporter.status.halt.take().or(measured.abort);
 }
 

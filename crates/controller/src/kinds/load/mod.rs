@@ -1,8 +1,9 @@
-//! A load: [`division`] shares it out, [`recording`] adds its series up, and [`judge`] holds them
+//! A load: [`division`] shares it out, [`recording`] and [`counting`] add its series up, and [`judge`] holds them
 //! against its thresholds. All of them read series by name, and know no protocol.
 
 mod baseline;
 mod capacity;
+mod counting;
 mod division;
 mod figures;
 mod judge;
@@ -52,6 +53,8 @@ impl Body for LoadBody {
     }
 
     fn work(&mut self, run: &mut Run, rig: &mut Rig) {
+        scale::slow_the_pace(run, rig);
+        self.count_whole_seconds(run, rig);
         let closing = self.review_second(run).or_else(|| self.search(run, rig));
         if let Err(closing) = closing.map_or_else(|| self.divide(run, rig), Err) {
             run.close(closing, rig);
@@ -66,6 +69,7 @@ impl Body for LoadBody {
         let other = script::prepare::task(run, lease).or_else(|| once::task(run, lease, grace));
         other.unwrap_or_else(|| Task::Load {
             elapsed: run.elapsed(now),
+            pace: record.pace,
             assignment: LoadAssignment {
                 shares: part.ordered.clone(),
                 mix: part.mix.clone(),
@@ -77,8 +81,9 @@ impl Body for LoadBody {
     }
 
     fn describe(&self, run: &Run, view: &mut RunView, detail: Detail, now: Time) {
-        let load = view::describe(self, run, run.lasted(now), detail);
-        for (row, leases) in view.agents.iter_mut().zip(run.participants()) {
+        let mut load = view::describe(self, run, run.lasted(now), detail);
+        for row in &mut view.agents {
+            let leases = run.leases_of(&row.name);
             view::describe_agent(row, &leases);
             row.rate = match detail {
                 Detail::Result => row.requests as f64 * load.rate / load.requests.max(1) as f64,
@@ -87,6 +92,10 @@ impl Body for LoadBody {
                     .map(|one| self.rate(one, load.whole_seconds))
                     .sum(),
             };
+        }
+        if view.agents.is_empty() && !run.leases.is_empty() && detail == Detail::Snapshot {
+            let rates = (run.leases.iter()).map(|one| self.rate(one, load.whole_seconds));
+            load.latest_rate = Some(rates.sum());
         }
         if let Some(conditions) = &mut view.conditions {
             // A search sets its own rate.
@@ -146,6 +155,9 @@ impl Body for LoadBody {
     }
 
     fn review(&mut self, run: &mut Run, rig: &mut Rig) {
+        if !run.is_open() {
+            self.count_whole_seconds(run, rig);
+        }
         if let Some(grace) = self
             .closing_grace(run, rig.now)
             .filter(|_| self.holds_agents(run))
@@ -160,7 +172,12 @@ impl Body for LoadBody {
         self.spare = spare;
     }
 
+    fn count_all(&mut self, run: &mut Run, rig: &mut Rig) {
+        self.count_until(u32::MAX, run, rig);
+    }
+
     fn store(&mut self, run: &Run, batch: &mut Batch, now: Time) {
+        self.store_arrived(run.record.id, batch);
         let (id, stored) = (run.record.id, *self.stored_at.get_or_insert(now));
         let is_due = batch.series.contains_key(&id) && now >= stored + CHECKPOINT;
         if is_due || std::mem::take(&mut self.must_store) {
@@ -198,13 +215,7 @@ impl Body for LoadBody {
 impl LoadBody {
     /// Judges windows, and the thresholds that may end the run, once for each second that all agents have reported.
     fn review_second(&mut self, run: &mut Run) -> Option<Closing> {
-        let working = run
-            .live()
-            .filter(|lease| lease.has_worked() && !lease.record.progress.finished);
-        let seconds = working
-            .map(Lease::whole_seconds)
-            .min()
-            .filter(|&now| now > self.judged_to)?;
+        let seconds = counting::whole_seconds(run).filter(|&now| now > self.judged_to)?;
         self.judged_to = seconds;
         for (number, judge) in self.window_judges(&run.record.load) {
             judge.judge_until(self.totals.windows.entry(number).or_default(), seconds);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use testrig_protocol::record::LeaseState;
 use testrig_protocol::view::{MonitorView, Usage};
+use testrig_protocol::worker::Counters;
 
 use crate::rig::Rig;
 use crate::run::Run;
@@ -22,19 +23,20 @@ fn sampled_second(run: &Run, rig: &Rig) -> Option<u32> {
     )
 }
 
-/// Takes the sample of the agent that holds a lease.
-pub(crate) fn chart(run: &Run, lease: u32, usage: Usage, rig: &mut Rig) {
+/// Takes the samples of the agent that holds a lease. They are a second apart, and the last is new.
+pub(crate) fn chart(run: &Run, lease: u32, samples: &[Counters], rig: &mut Rig) {
     let record = &run.leases[lease as usize].record;
     let is_charted = run.record.started.is_some()
         && run.is_open()
         && record.state == LeaseState::Working
         && record.position.id <= CHARTED_AGENTS;
-    if let Some(second) = sampled_second(run, rig).filter(|_| is_charted) {
+    let Some(latest) = sampled_second(run, rig).filter(|_| is_charted) else {
+        return;
+    };
+    for (second, &counters) in (0..=latest).rev().zip(samples.iter().rev()) {
         let all = &mut rig.journal.changes.batch.usage;
-        all.entry((run.record.id, second))
-            .or_default()
-            .agents
-            .push(usage);
+        let machines = all.entry((run.record.id, second)).or_default();
+        (machines.agents).push(Usage::of_machine(&record.agent, counters));
     }
 }
 

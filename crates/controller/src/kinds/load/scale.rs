@@ -1,7 +1,8 @@
-//! Changing the users or the rate of a load that is going on.
+//! Changing the users, the rate or the pace of reports of a load that is going on.
 
 use testrig_plan::{Rate, Shape, Users};
 use testrig_protocol::client::Scale;
+use testrig_protocol::pace::ReportPace;
 use testrig_protocol::record::LeaseState;
 use testrig_protocol::units;
 
@@ -84,6 +85,20 @@ impl LoadBody {
 
 pub(super) fn reshape(run: &mut Run, shape: Shape, rig: &mut Rig) {
     (run.record.load.shape, run.stale) = (Some(shape), true);
+    order_again(run, rig);
+}
+
+/// Has agents report less often, if more are at work in the rig than ever during this run.
+pub(super) fn slow_the_pace(run: &mut Run, rig: &mut Rig) {
+    let pace = ReportPace::of(rig.at_work, rig.small);
+    if pace > run.record.load.pace {
+        run.record.load.pace = pace;
+        order_again(run, rig);
+    }
+}
+
+/// The run's record has changed in what every order states.
+fn order_again(run: &mut Run, rig: &mut Rig) {
     run.store(rig);
     let working = run
         .leases

@@ -23,7 +23,7 @@ impl LoadBody {
             .extent
             .duration()
             .filter(|_| self.load.finds_capacity)?;
-        let mut start = 0;
+        let (first_rate, mut start) = (schedule.shape.peak(), 0);
         if let Some((rate, began)) = run.record.load.trial {
             let end = Duration::from_secs(began.into()) + length + Duration::from_secs(1);
             let is_done = |lease: &Lease| {
@@ -34,13 +34,14 @@ impl LoadBody {
             {
                 return None;
             }
+            self.count_until(u32::MAX, run, rig);
             if let Err(closing) = self.judge_trial(run, rate, rig) {
                 return Some(closing);
             }
             // The order must reach every worker before its time.
             start = (run.elapsed(rig.now).as_secs_f64() + 0.5).ceil() as u32;
         }
-        let Step::Try(rate) = capacity::next(schedule.shape.peak(), &run.record.load.trials) else {
+        let Step::Try(rate) = capacity::next(first_rate, &run.record.load.trials) else {
             return Some(Closing::Complete);
         };
         let figures = Figures::new(self, run);

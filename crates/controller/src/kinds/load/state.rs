@@ -4,16 +4,19 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::time::Duration;
 
-use testrig_metrics::Tags;
+use testrig_metrics::{MetricsSum, Tags};
 use testrig_plan::{Load, Scope};
 use testrig_protocol::Time;
 use testrig_protocol::load_record::{LoadRecord, LoadTotals};
+use testrig_protocol::pace::ReportPace;
 
 use super::windows::WindowJudge;
 use crate::lease::Lease;
 
 /// Charts wait no longer than this many seconds for a silent agent.
-pub(super) const LONGEST_LAG: u32 = 2;
+pub(super) fn longest_lag(pace: ReportPace) -> u32 {
+    2 + if pace.is_slow() { pace.seconds() } else { 0 }
+}
 
 #[derive(Debug)]
 pub(crate) struct LoadBody {
@@ -21,6 +24,10 @@ pub(crate) struct LoadBody {
     /// The word for the load's users in events.
     pub users_are: &'static str,
     pub(super) totals: LoadTotals,
+    /// The series that have come since the last decisions. They are in no batch and no totals yet.
+    pub(super) arrived: BTreeMap<u32, MetricsSum>,
+    /// At a slow pace, the second up to which the totals have all agents' series.
+    pub(super) counted_to: Option<u32>,
     pub(super) stored_at: Option<Time>,
     /// The totals have changed in a way that the stored series do not show.
     pub(super) must_store: bool,
@@ -55,6 +62,8 @@ impl LoadBody {
             load: load.clone(),
             users_are: "users",
             totals,
+            arrived: BTreeMap::new(),
+            counted_to: None,
             stored_at: None,
             must_store: false,
             recent: BTreeMap::new(),

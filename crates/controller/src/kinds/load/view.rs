@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use testrig_metrics::{Selection, names};
-use testrig_protocol::measures::{Strain, Totals};
+use testrig_metrics::{Histogram, Selection, names};
+use testrig_protocol::measures::Strain;
 use testrig_protocol::view::{
     Asked, Capacity, ErrorCount, Iterations, LoadView, RunAgent, ScenarioView, SeriesView,
     StepView, StrainView, Timing, TransactionView,
 };
 
 use super::figures::Figures;
-use super::state::{LONGEST_LAG, LoadBody};
+use super::state::{LoadBody, longest_lag};
 use super::{capacity, division, judge, script};
 use crate::lease::Lease;
 use crate::run::{Detail, Run};
@@ -24,8 +24,10 @@ const MOST_STAGES: usize = 100;
 pub(super) fn describe(body: &LoadBody, run: &Run, lasted: Duration, detail: Detail) -> LoadView {
     let (load, is_result) = (&body.load, detail == Detail::Result);
     let progress = || run.leases.iter().map(|lease| &lease.record.progress);
+    let counted_to = body.counted_to.filter(|_| !is_result);
+    let counted = counted_to.map_or(Duration::MAX, |end| Duration::from_secs(end.into()));
     let last_request = progress()
-        .map(|one| one.last_request)
+        .map(|one| one.last_request.min(counted))
         .max()
         .unwrap_or_default();
     let seconds = match load.duration() {
@@ -40,7 +42,7 @@ pub(super) fn describe(body: &LoadBody, run: &Run, lasted: Duration, detail: Det
     let reported = match is_result {
         true => seconds,
         false => progress()
-            .map(|one| one.at)
+            .map(|one| one.at.min(counted))
             .max()
             .unwrap_or_default()
             .min(seconds),
@@ -57,9 +59,9 @@ pub(super) fn describe(body: &LoadBody, run: &Run, lasted: Duration, detail: Det
     if is_result {
         view.missed_percent = judge::missed_percent(run, &figures, view.seconds);
         view.series = SeriesView::all(&figures.all);
-    } else if let Some(slowest) = reporting.map(Lease::whole_seconds).min() {
-        let latest = view.whole_seconds;
-        view.whole_seconds = slowest.clamp(latest.saturating_sub(LONGEST_LAG), latest);
+    } else if let Some(slowest) = counted_to.or(reporting.map(Lease::whole_seconds).min()) {
+        let (latest, lag) = (view.whole_seconds, longest_lag(run.record.load.pace));
+        view.whole_seconds = slowest.clamp(latest.saturating_sub(lag), latest);
     }
     view
 }
@@ -304,14 +306,15 @@ fn asked(figures: &Figures<'_>, leases: &[Lease], schedules: &[usize], now: Dura
 
 /// Fills in an agent's row, but for its rate.
 pub(super) fn describe_agent(row: &mut RunAgent, leases: &[&Lease]) {
-    let (mut totals, mut strain) = (Totals::default(), Strain::default());
+    let (mut latency, mut strain) = (Histogram::default(), Strain::default());
     for part in leases.iter().map(|lease| &lease.record.load) {
-        totals.merge(&part.totals);
-        strain.merge(&part.strain);
+        row.requests += part.totals.requests;
+        row.failed += part.totals.failed;
         row.users = row.users.max(part.peak_users);
+        latency.merge(&part.totals.latency.unpack());
+        strain.merge(&part.strain);
     }
-    (row.requests, row.failed, row.latency_ms) =
-        (totals.requests, totals.failed, (&totals.latency).into());
+    row.latency_ms = (&latency).into();
     row.strain = (!strain.watched.is_zero()).then(|| StrainView {
         cpu_percent: strain.percent(strain.running).round(),
         waiting_for_cpu_percent: strain.percent(strain.queued).round(),

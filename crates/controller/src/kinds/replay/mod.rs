@@ -64,7 +64,8 @@ impl Body for ReplayBody {
         if detail >= Detail::Full {
             replay.mismatches = run.record.replay.mismatches.clone();
         }
-        for (row, leases) in view.agents.iter_mut().zip(run.participants()) {
+        for row in &mut view.agents {
+            let leases = run.leases_of(&row.name);
             let counts = row.replay.get_or_insert_default();
             leases
                 .iter()
@@ -100,6 +101,10 @@ impl Body for ReplayBody {
 
     fn review(&mut self, run: &mut Run, rig: &mut Rig) {
         self.load.review(run, rig);
+    }
+
+    fn count_all(&mut self, run: &mut Run, rig: &mut Rig) {
+        self.load.count_all(run, rig);
     }
 
     fn store(&mut self, run: &Run, batch: &mut Batch, now: Time) {

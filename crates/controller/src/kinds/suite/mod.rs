@@ -12,6 +12,7 @@ mod ending;
 mod groups;
 mod health;
 mod judge;
+mod listing;
 mod long_unit;
 mod past;
 mod placement;
@@ -153,7 +154,8 @@ impl Body for SuiteBody {
             .buckets()
             .filter(|one| detail >= Detail::Full || one.done < one.size);
         view.buckets = Some(buckets.cloned().collect());
-        for (row, leases) in view.agents.iter_mut().zip(run.participants()) {
+        for row in &mut view.agents {
+            let leases = run.leases_of(&row.name);
             let slots = leases.last().map_or(0, |lease| lease.record.position.slots);
             row.tests = Some(AgentTests {
                 slots,

@@ -41,7 +41,7 @@ impl KindReport for LoadView {
             return parts;
         }
         parts.extend([
-            text([tables::agents(run, self)]),
+            text([tables::agents_in_brief(run, self)]),
             text(tables::scenarios(self)),
             text(tables::steps(self)),
             text(tables::transactions(self)),

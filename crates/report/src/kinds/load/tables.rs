@@ -67,6 +67,18 @@ pub(super) fn agents(run: &RunView, load: &LoadView) -> Table {
     table(columns, agents.chain([total]))
 }
 
+/// The table of agents for a terminal, which has only the first few of a large rig.
+pub(super) fn agents_in_brief(run: &RunView, load: &LoadView) -> Table {
+    const SHOWN: usize = 20;
+    let (mut table, count) = (agents(run, load), run.agents.len());
+    if count > testrig_protocol::pace::SMALL_RIG {
+        let mut more = vec![String::new(); table.rows[0].len()];
+        more[0] = format!("{} more", units::count((count - SHOWN) as u64));
+        table.rows.splice(SHOWN..count, [more]);
+    }
+    table
+}
+
 /// A table of steps or of transactions. Each row has a name, a count, the failures, a rate and the times.
 fn parts(
     titles: [&'static str; 2],

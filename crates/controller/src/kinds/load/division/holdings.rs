@@ -81,14 +81,14 @@ pub(crate) fn settle(run: &mut Run, report: &Report, rig: &mut Rig) {
     );
     let confirmed = is_live && (is_done || report.revision >= lease.record.lowered_in);
     let (part, quotas) = (&mut lease.record.load, &mut run.record.load.quotas);
-    let (held_before, quotas_before) = (part.held.clone(), quotas.clone());
+    let (held_before, mut has_returned) = (part.held.clone(), false);
     for (number, (grant, free)) in part.grants.iter_mut().zip(&mut *quotas).enumerate() {
         let state = progress.quotas.get(number).copied().unwrap_or_default();
         if is_done {
             grant.limit = grant.used;
         }
         run.stale |= confirmed && grant.limit < grant.held() || state.waiting;
-        quotas::settle(grant, state.used, confirmed, free);
+        has_returned |= quotas::settle(grant, state.used, confirmed, free);
     }
     let using = &progress.using;
     part.peak_users = part.peak_users.max(using.users()).max(progress.peak_users);
@@ -111,7 +111,7 @@ pub(crate) fn settle(run: &mut Run, report: &Report, rig: &mut Rig) {
         };
     }
     run.stale |= progress.wants_more || progress.finished || part.held != held_before;
-    if *quotas != quotas_before {
+    if has_returned {
         run.store(rig);
     }
 }

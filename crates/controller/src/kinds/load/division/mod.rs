@@ -12,6 +12,7 @@ mod weights;
 use std::time::Duration;
 
 use testrig_plan::{Extent, Load, LoadSchedule, Shape};
+use testrig_protocol::pace::ReportPace;
 use testrig_protocol::record::{Closing, LeaseState};
 use testrig_protocol::worker::Share;
 use testrig_protocol::{Cause, units};
@@ -65,6 +66,7 @@ pub(super) fn users_at(
 struct Participants<'a> {
     members: Vec<&'a mut Lease>,
     others: Vec<&'a mut Lease>,
+    pace: ReportPace,
 }
 
 /// What one schedule gives each member.
@@ -96,7 +98,11 @@ pub(super) fn rebalance(
         member.record.weight = rig.agents[&member.record.agent].weight();
     }
     members.sort_by(|a, b| a.record.agent.cmp(&b.record.agent));
-    let mut participants = Participants { members, others };
+    let mut participants = Participants {
+        members,
+        others,
+        pace: record.pace,
+    };
 
     let count = participants.members.len();
     let mut room = Vec::from_iter(
@@ -187,7 +193,7 @@ impl Participants<'_> {
             .arrivals
             .map_or(0, |_| u64::from(Share::WHOLE_RATE));
         let (dues, rates) = self.dues(number, (asked, whole), limits)?;
-        let (sizes, portions) = match schedule.arrivals {
+        let (mut sizes, portions) = match schedule.arrivals {
             Some(_) => (
                 block_sizes(shape.peak() / whole as f64, &rates, 0.0),
                 rates.clone(),
@@ -201,6 +207,10 @@ impl Participants<'_> {
                 (block_sizes_of_users(pace, &dues, recent), dues.clone())
             }
         };
+        // A worker asks for more with a report, so smaller blocks would undo a slow pace.
+        for size in &mut sizes {
+            *size = size.saturating_mul(self.pace.seconds().into());
+        }
         let iterations = match schedule.turns() {
             Some(all) => {
                 let theirs: u64 = self

@@ -25,31 +25,44 @@ pub(crate) fn full_quotas(load: &Load) -> Vec<Free> {
 
 /// Takes up to `most` numbers from the front of `ranges`.
 fn take_front(ranges: &mut Free, mut most: u64) -> Free {
-    let mut taken = Vec::new();
+    let (mut taken, mut emptied) = (Vec::new(), 0);
     for range in ranges.iter_mut() {
         let length = most.min(range.end - range.start);
         taken.extend((length > 0).then(|| range.start..range.start + length));
         (range.start, most) = (range.start + length, most - length);
+        if !range.is_empty() {
+            break;
+        }
+        emptied += 1;
     }
-    ranges.retain(|range| !range.is_empty());
+    ranges.drain(..emptied);
     taken
 }
 
 /// Records what a worker has `used`. If it has `confirmed` the limit, what is beyond goes back.
-pub(crate) fn settle(grant: &mut Grant, used: u64, confirmed: bool, free: &mut Free) {
+/// Returns whether any has.
+pub(crate) fn settle(grant: &mut Grant, used: u64, confirmed: bool, free: &mut Free) -> bool {
     let used = used.clamp(grant.used, grant.held());
     take_front(&mut grant.ranges, used - grant.used);
     (grant.used, grant.limit) = (used, grant.limit.max(used));
-    if confirmed && grant.limit < grant.held() {
+    let returns_some = confirmed && grant.limit < grant.held();
+    if returns_some {
         let kept = take_front(&mut grant.ranges, grant.limit - used);
-        free.extend(std::mem::replace(&mut grant.ranges, kept));
-        free.sort_by_key(|range| range.start);
-        free.dedup_by(|next, range| {
-            let joins = range.end == next.start;
-            range.end = if joins { next.end } else { range.end };
-            joins
-        });
+        for range in std::mem::replace(&mut grant.ranges, kept) {
+            put_back(range, free);
+        }
     }
+    returns_some
+}
+
+/// Keeps the free ranges in order, and joins those that meet.
+fn put_back(mut range: Range<u64>, free: &mut Free) {
+    let first = free.partition_point(|one| one.end < range.start);
+    let end = free.partition_point(|one| one.start <= range.end);
+    for neighbour in &free[first..end] {
+        range = range.start.min(neighbour.start)..range.end.max(neighbour.end);
+    }
+    free.splice(first..end, [range]);
 }
 
 /// Raises a grant's limit by as much of `more` as there is.

@@ -72,9 +72,7 @@ pub(super) fn findings_of_figures(
         return findings;
     }
     if is_exacting(asked) {
-        let faults = strain::faults(run, figures, load)
-            .into_iter()
-            .take(MOST_NAMED);
+        let faults = strain::faults(run, figures, load).into_iter();
         findings.extend(faults.map(|reason| (Verdict::Invalid, reason)));
     }
     if run.leases.iter().any(Lease::has_worked) {
@@ -214,7 +212,7 @@ pub(super) fn warnings(
         if faults.is_empty() && asked.is_flat_out() {
             warnings.extend(strain::limits(run).take(MOST_NAMED));
         }
-        warnings.extend(faults.into_iter().filter(|_| !is_reason).take(MOST_NAMED));
+        warnings.extend(faults.into_iter().filter(|_| !is_reason));
     }
     if finished && run.record.started.is_some() && load.seconds >= 3.0 {
         let is_seen = |name: &&String| {

@@ -11,6 +11,7 @@ use testrig_protocol::measures::Strain;
 use testrig_protocol::units;
 use testrig_protocol::view::LoadView;
 
+use super::MOST_NAMED;
 use crate::kinds::load::figures::Figures;
 use crate::kinds::load::script;
 use crate::lease::Lease;
@@ -54,7 +55,7 @@ fn judged(run: &Run) -> impl Iterator<Item = &Lease> {
         .filter(|lease| lease.has_worked() && lease.record.gap.is_none())
 }
 
-/// The reason for each agent that kept the load from being made, or distorted its latency.
+/// The reasons of the first few agents that kept the load from being made, or distorted its latency.
 pub(super) fn faults(run: &Run, figures: &Figures<'_>, view: &LoadView) -> Vec<String> {
     let outcomes = figures
         .load
@@ -72,6 +73,8 @@ pub(super) fn faults(run: &Run, figures: &Figures<'_>, view: &LoadView) -> Vec<S
     // If the target failed as well, more users would not have saved the run.
     let only_drops = on_drops > 0 && on_drops == breaches.len();
     let shortage = |lease: &Lease| ran_short(lease).filter(|_| only_drops);
+    // The latency of a stream is its whole length, beside which any lateness is small.
+    let first_event = figures.overall.trend(names::FIRST_EVENT).percentile(90.0);
     let fault = |lease: &Lease| {
         let (own, progress) = (&lease.record.load.strain, &lease.record.progress);
         let behind = own.skipped
@@ -90,11 +93,10 @@ pub(super) fn faults(run: &Run, figures: &Figures<'_>, view: &LoadView) -> Vec<S
         if shortage(lease).is_some() {
             return None;
         }
-        // The latency of a stream is its whole length, beside which any lateness is small.
-        let first_event = figures.overall.trend(names::FIRST_EVENT).percentile(90.0);
-        let latency = lease.record.load.totals.latency.percentile(90.0);
-        let latency = latency.into_iter().chain(first_event).reduce(f64::min);
         let late = own.lateness.percentile(90.0);
+        let late = late.filter(|&late| late >= DISTORTING.0);
+        let latency = late.and_then(|_| lease.record.load.totals.latency.unpack().percentile(90.0));
+        let latency = latency.into_iter().chain(first_event).reduce(f64::min);
         if late
             .zip(latency)
             .is_some_and(|(late, latency)| is_much(late, latency, DISTORTING))
@@ -129,6 +131,7 @@ pub(super) fn faults(run: &Run, figures: &Figures<'_>, view: &LoadView) -> Vec<S
     judged(run)
         .flat_map(|lease| [fault(lease), shortage(lease)])
         .flatten()
+        .take(MOST_NAMED)
         .collect()
 }
 
@@ -169,14 +172,13 @@ fn decides(figures: &Figures<'_>, lease: &Lease, number: usize, value: f64) -> b
         }
         _ => None,
     };
+    let Some(late) = late.filter(|&late| is_much(late, value, DECIDING)) else {
+        return false;
+    };
     // No lateness excuses a target whose quickest answer was too slow.
-    let quickest = figures
-        .series_of(number)
-        .trend(figure.series)
-        .percentile(0.0);
-    late.zip(quickest).is_some_and(|(late, quickest)| {
-        is_much(late, value, DECIDING) && threshold.holds(quickest.max(value - late))
-    })
+    let series = figures.series_of(number);
+    let quickest = series.trend(figure.series).percentile(0.0);
+    quickest.is_some_and(|quickest| threshold.holds(quickest.max(value - late)))
 }
 
 /// A script's threshold on times that might have held, but for this agent.
@@ -185,17 +187,17 @@ fn decided_of_script(figures: &Figures<'_>, lease: &Lease, view: &LoadView) -> O
     let mut all = script::metrics::thresholds(figures).zip(outcomes);
     let lateness = &lease.record.load.strain.lateness;
     all.find_map(|((metric, threshold), outcome)| {
-        let (limit, series) = (&threshold.limit, figures.overall.value(&metric.series())?);
+        let limit = &threshold.limit;
         let value = outcome
             .value
             .filter(|_| !outcome.passed && metric.unit == Unit::Ms)?;
         let percent = limit.aggregation.percent();
-        let late = percent.map_or(lateness.mean(), |percent| lateness.percentile(percent))?;
+        let late = percent.map_or(lateness.mean(), |percent| lateness.percentile(percent));
+        let late = late.filter(|&late| is_much(late, value, DECIDING))?;
+        let series = figures.overall.value(&metric.series())?;
         let quickest = series.statistic(Statistic::Percentile(0.0), Duration::ZERO)?;
-        (is_much(late, value, DECIDING)
-            && limit.is_ceiling()
-            && limit.holds(Some(quickest.max(value - late))))
-        .then(|| outcome.expression.clone())
+        (limit.is_ceiling() && limit.holds(Some(quickest.max(value - late))))
+            .then(|| outcome.expression.clone())
     })
 }
 
