@@ -17,11 +17,29 @@ const BETWEEN_KEYS: Duration = Duration::from_millis(137);
 
 /// Starts a hub, which the bench's commands find as their default one.
 pub fn hub(bench: &Bench) -> Result<Owned> {
-    let made = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
-    bench.write("cert.pem", made.cert.pem())?;
-    bench.write("key.pem", made.signing_key.serialize_pem())?;
-    let mut command =
-        bench.command("testrig hub --listen 127.0.0.1:0 --tls-cert cert.pem --tls-key key.pem");
+    hub_with(bench, "")
+}
+
+/// Each of the `flags` follows a space.
+pub fn hub_with(bench: &Bench, flags: &str) -> Result<Owned> {
+    // The key is of the kind that a hub makes for itself.
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+    let certificate = rcgen::CertificateParams::new(["localhost".to_owned()])?.self_signed(&key)?;
+    bench.write("cert.pem", certificate.pem())?;
+    bench.write("key.pem", key.serialize_pem())?;
+    hub_at(bench, "127.0.0.1:0", flags)
+}
+
+/// Kills that hub, and starts it again at its address.
+pub fn restart(bench: &Bench, hub: Owned) -> Result<Owned> {
+    drop(hub);
+    let address = fs::read_to_string(bench.path("home/hub/address"))?;
+    hub_at(bench, address.trim().trim_start_matches("wss://"), "")
+}
+
+fn hub_at(bench: &Bench, address: &str, flags: &str) -> Result<Owned> {
+    let line = format!("testrig hub --listen {address} --tls-cert cert.pem --tls-key key.pem");
+    let mut command = bench.command(&format!("{line}{flags}"));
     let mut hub = Owned(command.stdout(Stdio::piped()).spawn()?);
     let greeting = hub.0.stdout.as_mut().context("the hub has no output")?;
     BufReader::new(greeting).read_line(&mut String::new())?;

@@ -6,11 +6,14 @@
 mod crowd;
 mod nginx;
 mod process;
+mod readings;
 mod signal;
+mod stand_in;
 mod terminal;
 
-pub use crowd::{Crowd, LATENCIES, add_step};
+pub use crowd::Crowd;
 pub use nginx::{Dialect, Logging, Nginx};
 pub use process::{Owned, children_of, is_alive, words_of};
+pub use readings::{LATENCIES, add_step};
 pub use signal::Signal;
 pub use terminal::InTerminal;
