@@ -274,3 +274,27 @@ fn bad_plans_and_commands_say_what_to_do() {
         lab.run("run plan.toml").exits(2).says(advice);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn tests_share_a_guard_and_meet_nothing_that_an_earlier_one_did_to_it() {
+    use crate::harness::{is_alive, until};
+
+    let lab = Lab::without_hub();
+    let script = "echo $PPID >> guards; case $1 in
+        11) setsid sleep 600 & echo $! > stray ;;
+        12) ! kill -0 $(cat stray) ;;
+        13) trap '' TERM; kill $PPID ;;
+        14) sleep 0.1 ;;
+        15) kill -KILL $PPID; sleep 600 ;;
+        esac";
+    lab.shell_suite("seq 20", script, "slots = 1");
+    lab.run("run plan.toml --workers 1 --out out").exits(1);
+    assert_eq!(lab.tally("outcome"), "1 crashed, 19 passed");
+    assert_eq!(lab.test("15")["outcome"], "crashed");
+    let guards = lab.read("guards");
+    let guards = guards.lines().map(|id| id.parse::<u32>().unwrap());
+    let guards = std::collections::BTreeSet::from_iter(guards);
+    assert!(guards.len() < 20, "{guards:?}");
+    until(|| guards.iter().any(|&id| is_alive(id)), |is_any| !is_any);
+}

@@ -74,6 +74,14 @@ pub fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
     replace(path, content, 0o666)
 }
 
+/// Does what [`write_whole`] does, for content that is too large to be held.
+pub fn write_whole_with(
+    path: &Path,
+    write: &dyn Fn(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    replace_with(path, write, 0o666)
+}
+
 /// Replaces a file that people keep, in one step. A link stays a link, and the permissions stay.
 pub fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
     match path.metadata() {
@@ -92,9 +100,17 @@ pub fn make_executable(path: &Path) -> io::Result<()> {
 }
 
 fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    replace_with(path, &|file| file.write_all(content), mode)
+}
+
+fn replace_with(
+    path: &Path,
+    write: &dyn Fn(&mut dyn Write) -> io::Result<()>,
+    mode: u32,
+) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut file = draft_in(folder, mode)?;
-    file.write_all(content)?;
+    write(&mut file)?;
     file.as_file().sync_all()?;
     put_in_place(file.into_temp_path(), path)
 }

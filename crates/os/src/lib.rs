@@ -17,6 +17,7 @@ pub mod process;
 pub mod service;
 pub mod shell;
 pub mod socket;
+pub mod stamps;
 pub mod temporary;
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
@@ -49,6 +50,15 @@ pub mod limits {
     /// The cores that this process may use: those of its affinity, and the whole ones of a container's quota.
     pub fn cores() -> NonZeroUsize {
         std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+    }
+}
+
+/// The memory of this process.
+pub mod memory {
+    /// Gives freed memory back to the system, where the allocator does not do so by itself. It blocks.
+    pub fn release() {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        crate::platform::heap::trim();
     }
 }
 

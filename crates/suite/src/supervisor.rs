@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use testrig_os::guard::{Event, Excerpt, Finished, Mode, Process, Program};
+use testrig_os::guard::{Event, Excerpt, Finished, GuardPool, Mode, Process, Program};
 use testrig_protocol::suite::{Case, Outcome};
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -19,6 +19,7 @@ pub(crate) type EndRequests = BTreeMap<Key, String>;
 pub(crate) struct Supervisor {
     pub output: LiveOutput,
     pub requests: watch::Receiver<EndRequests>,
+    pub guards: GuardPool,
 }
 
 impl Supervisor {
@@ -53,7 +54,7 @@ impl Supervisor {
         mut read: impl FnMut(&[u8]),
     ) -> Finished {
         self.output.restart(&[], None);
-        let mut process = match program.start(mode) {
+        let mut process = match program.start_from(&self.guards, mode) {
             Ok(process) => process,
             Err(error) => return program.unstarted(&error),
         };

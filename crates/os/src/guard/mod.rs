@@ -15,6 +15,7 @@ pub use excerpt::Excerpt;
 pub use fault::{Fault, telling_line};
 pub use process::{Event, Finished, Process, Program};
 
+pub use crate::platform::guard_pool::GuardPool;
 use crate::platform::process::{is_sent_from_outside, signal_in_words};
 pub use crate::platform::serve_if_asked;
 

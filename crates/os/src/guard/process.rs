@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Excerpt, Exit, Mode};
+use super::{Excerpt, Exit, GuardPool, Mode};
 use crate::platform::files::PATH_LIST_SEPARATOR;
 use crate::platform::guard::{Channels, start};
 use crate::shell::IS_CMD;
@@ -78,14 +78,28 @@ impl Program {
     }
 
     pub fn start(&self, mode: Mode) -> io::Result<Process> {
-        let (channels, all_ended) = start(self, mode)?;
+        Ok(self.adopt(start(self, mode)?))
+    }
+
+    /// Does what [`start`](Self::start) does. It is quicker if the pool has served a program with the same folder and variables.
+    pub fn start_from(&self, pool: &GuardPool, mode: Mode) -> io::Result<Process> {
+        match pool.start(self, mode) {
+            Some(started) => Ok(self.adopt(started)),
+            None => self.start(mode),
+        }
+    }
+
+    fn adopt(
+        &self,
+        (channels, all_ended): (Channels, impl Future<Output = ()> + Send + 'static),
+    ) -> Process {
         let alive = self.supervisors.subscribe();
         tokio::spawn(async move { (all_ended.await, drop(alive)) });
-        Ok(Process {
+        Process {
             channels,
             exit: None,
             last_reads: LAST_READS,
-        })
+        }
     }
 
     /// Runs the program to its end, or for `limit` at most. `read` sees all of its output.

@@ -4,12 +4,16 @@ pub mod addresses;
 mod cgroup;
 pub mod clock;
 pub mod descendants;
+pub mod guard_pool;
+#[cfg(target_env = "gnu")]
+pub mod heap;
 pub mod limits;
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 mod names;
 pub mod service;
 pub mod session;
 pub mod socket;
+pub mod stamps;
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -17,10 +21,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use cgroup::Cgroups as ContainerLimits;
+pub use guard_pool::serve_if_asked;
 
 pub use crate::unix::processor::Processor;
 pub use crate::unix::socket::{connect, connect_local};
-pub use crate::unix::supervisor::serve_if_asked;
 pub use crate::unix::{command, files, guard, process, terminal};
 
 /// Whether a process is the one that a person names. The system keeps 15 bytes of a name.
@@ -30,7 +34,12 @@ pub fn has_name(process: &OsStr, name: &str) -> bool {
 
 pub fn prepare_process() {
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
-    names::use_no_modules();
+    {
+        names::use_no_modules();
+        // The standard library needs this to start a program in another folder without a fork, whose cost
+        // grows with this process's memory. It refers to it weakly, so a static link would leave it out.
+        std::hint::black_box(nix::libc::posix_spawn_file_actions_addchdir_np as *const ());
+    }
 }
 
 /// A path to the running binary. On Linux it leads there even after the file has been replaced.

@@ -1,7 +1,9 @@
 //! What macOS and Windows use where Linux has a way of its own.
 
 pub mod addresses;
+pub mod guard_pool;
 pub mod socket;
+pub mod stamps;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;

@@ -25,11 +25,37 @@ pub struct Channels {
     supervisor: UnixStream,
 }
 
+/// A supervisor's ends: the socket to its owner, and the program's output and aside.
+pub type Ends = [OwnedFd; 3];
+
 /// The future ends when no process of the program is left.
 pub fn start(
     program: &Program,
     mode: Mode,
 ) -> io::Result<(Channels, impl Future<Output = ()> + use<>)> {
+    let (channels, [owner, output, aside]) = open_channels(mode)?;
+    let mut child = supervisor_command(ARGUMENT, program, mode)
+        .args(&program.words)
+        .stdin(owner)
+        .stdout(output)
+        .stderr(aside)
+        .spawn()?;
+    Ok((channels, async move { _ = child.wait().await }))
+}
+
+/// A supervisor has the folder and the variables that its program is to inherit.
+pub fn supervisor_command(argument: &str, program: &Program, mode: Mode) -> Command {
+    let mut command = Command::from(helper_command());
+    command
+        .args([argument, &format!("{mode:?}")])
+        .current_dir(&program.folder)
+        .env_clear()
+        .envs(&program.variables)
+        .env("PWD", &program.folder);
+    command
+}
+
+pub fn open_channels(mode: Mode) -> io::Result<(Channels, Ends)> {
     let (supervisor, theirs) = UnixStream::pair()?;
     let (output, their_output) = io::pipe()?;
     let (aside, their_aside): (OwnedFd, OwnedFd) = match mode.has_input() {
@@ -47,18 +73,7 @@ pub fn start(
         },
         supervisor,
     };
-    let mut child = Command::from(helper_command())
-        .args([ARGUMENT, &format!("{mode:?}")])
-        .args(&program.words)
-        .current_dir(&program.folder)
-        .env_clear()
-        .envs(&program.variables)
-        .env("PWD", &program.folder)
-        .stdin(OwnedFd::from(theirs))
-        .stdout(their_output)
-        .stderr(their_aside)
-        .spawn()?;
-    Ok((channels, async move { _ = child.wait().await }))
+    Ok((channels, [theirs.into(), their_output.into(), their_aside]))
 }
 
 impl Channels {

@@ -17,6 +17,7 @@ use tokio::net::UnixStream;
 use tokio::signal::unix::{self, SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
+use super::guard::Ends;
 use crate::guard::{Exit, Mode};
 use crate::platform::descendants;
 use crate::process::Signals;
@@ -39,8 +40,21 @@ const ROUND: Duration = Duration::from_millis(50);
 
 /// Does not return if this process was started as a supervisor.
 pub fn serve_if_asked() {
+    serve_as(ARGUMENT, async |mode, words, signals| {
+        let ends = [copy(io::stdin())?, copy(io::stdout())?, copy(io::stderr())?];
+        supervise(mode, command_of(&words), ends, signals)
+            .await
+            .map(drop)
+    });
+}
+
+/// Does `work` and exits, if this process was started with this first argument and a mode.
+pub fn serve_as(
+    argument: &str,
+    work: impl AsyncFnOnce(Mode, Vec<OsString>, &mut Signals) -> io::Result<()>,
+) {
     let mut words = env::args_os().skip(1);
-    if words.next().is_none_or(|word| word != ARGUMENT) {
+    if words.next().is_none_or(|word| word != argument) {
         return;
     }
     let named = words.next().unwrap_or_default();
@@ -50,23 +64,35 @@ pub fn serve_if_asked() {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build();
-    let outcome = runtime.and_then(|runtime| runtime.block_on(supervise(mode, words.collect())));
+    let work = async { work(mode, words.collect(), &mut Signals::listen()?).await };
+    let outcome = runtime.and_then(|runtime| runtime.block_on(work));
     std::process::exit(outcome.is_err().into());
 }
 
-async fn supervise(mode: Mode, words: Vec<OsString>) -> io::Result<()> {
-    let owner = std::os::unix::net::UnixStream::from(copy(io::stdin())?);
+pub fn command_of(words: &[OsString]) -> Command {
+    let mut command = Command::new(words.first().cloned().unwrap_or_default());
+    command.args(words.iter().skip(1));
+    command
+}
+
+/// Returns whether this process could supervise another program: nothing is left of this one, and no signal has come.
+pub async fn supervise(
+    mode: Mode,
+    mut command: Command,
+    [owner, output, aside]: Ends,
+    signals: &mut Signals,
+) -> io::Result<bool> {
+    let owner = std::os::unix::net::UnixStream::from(owner);
     owner.set_nonblocking(true)?;
     let mut owner = UnixStream::from_std(owner)?;
-    let (child_exits, mut signals) = (signal(SignalKind::child())?, Signals::listen()?);
-    let program = match start(mode, &words) {
+    let child_exits = signal(SignalKind::child())?;
+    let program = match start(mode, &mut command, &output, &aside) {
         Ok(program) => program,
         Err(error) => {
-            let name = words.first().cloned().unwrap_or_default();
-            let exit = Exit::Unstarted(format!("{}: {}", name.display(), error.kind()));
-            return owner
-                .write_all(format!("\n{}\n", exit.encode()).as_bytes())
-                .await;
+            let name = command.get_program().display();
+            let exit = Exit::Unstarted(format!("{name}: {}", error.kind()));
+            let lines = format!("\n{}\n", exit.encode());
+            return owner.write_all(lines.as_bytes()).await.map(|()| false);
         }
     };
     let mut tree = ProcessTree {
@@ -88,42 +114,39 @@ async fn supervise(mode: Mode, words: Vec<OsString>) -> io::Result<()> {
             }
         }
     };
-    tokio::select! {
-        () = watch => {}
-        _ = from_owner.read_u8() => {}
-        _ = signals.next() => {}
-    }
+    let is_signalled = tokio::select! {
+        () = watch => false,
+        _ = from_owner.read_u8() => false,
+        _ = signals.next() => true,
+    };
     let polite = match (mode, &tree.exit) {
         (Mode::Talking, None) => Signal::INT,
         _ => Signal::TERM,
     };
-    tree.end(polite).await;
+    let is_gone = tree.end(polite).await;
     report(tree.exit.unwrap_or(Exit::Unknown).encode()).await;
-    Ok(())
+    Ok(is_gone && !is_signalled)
 }
 
 fn copy(stream: impl AsFd) -> io::Result<OwnedFd> {
     stream.as_fd().try_clone_to_owned()
 }
 
-fn start(mode: Mode, words: &[OsString]) -> io::Result<Pid> {
-    let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut command = Command::new(program);
+fn start(mode: Mode, command: &mut Command, output: &OwnedFd, aside: &OwnedFd) -> io::Result<Pid> {
     // In a group of its own, a program that signals its group does not reach its supervisor.
     command
-        .args(arguments)
         .process_group(0)
-        .stdin(Stdio::null());
-    if mode != Mode::Split {
-        command.stderr(copy(io::stdout())?);
-    }
+        .stdin(Stdio::null())
+        .stdout(copy(if mode == Mode::Answering {
+            aside
+        } else {
+            output
+        })?)
+        .stderr(copy(if mode == Mode::Split { aside } else { output })?);
     if mode.has_input() {
-        command.stdin(copy(io::stderr())?);
+        command.stdin(copy(aside)?);
     }
-    if mode == Mode::Answering {
-        command.stdout(copy(io::stderr())?);
-    }
-    descendants::keep_track(&mut command)?;
+    descendants::keep_track(command)?;
     Ok(Pid::from_child(&command.spawn()?))
 }
 
@@ -156,11 +179,12 @@ impl ProcessTree {
         }
     }
 
-    async fn end(&mut self, polite: Signal) {
+    /// Returns whether all processes are known to have ended.
+    async fn end(&mut self, polite: Signal) -> bool {
         let kills = (0..ROUNDS).map(|_| (Signal::KILL, ROUND));
         for (signal, patience) in [(polite, GRACE)].into_iter().chain(kills) {
             if !self.reap() && !descendants::has_strays() {
-                return;
+                return true;
             }
             descendants::signal_all(signal);
             let all_gone = async {
@@ -171,6 +195,7 @@ impl ProcessTree {
             };
             let _ = timeout(patience, all_gone).await;
         }
+        false
     }
 }
 
