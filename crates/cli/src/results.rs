@@ -13,10 +13,11 @@ use testrig_plan::Plan;
 use testrig_protocol::client::PAGE;
 use testrig_protocol::files::BlobKind;
 use testrig_protocol::model::ModelView;
+use testrig_protocol::suite::SuiteView;
 use testrig_protocol::view::RunView;
 use testrig_protocol::{RunId, units};
 use testrig_report::bundle::Bundle;
-use testrig_report::{Coverage, Folder, Results};
+use testrig_report::{Coverage, Folder, Results, ResultsBuilder};
 
 use crate::baseline::{compare, unless_pruned};
 use crate::output::tell;
@@ -27,14 +28,6 @@ pub async fn fetch(
     run: &RunView,
     whole: bool,
 ) -> Result<Results, Error> {
-    let tests = match &run.suite {
-        Some(suite) => {
-            client
-                .tests(run.id, &mut 0, !whole && !suite.shows_passes())
-                .await?
-        }
-        None => Vec::new(),
-    };
     let mut run = run.clone();
     if let Some(baseline) = run
         .baseline
@@ -69,7 +62,13 @@ pub async fn fetch(
         true => Transfer::new(access.clone()).replay_results(&run).await?,
         false => Vec::new(),
     };
-    let mut results = Results::new(run, &tests);
+    let (id, shows_passes) = (run.id, run.suite.as_ref().map(SuiteView::shows_passes));
+    let mut results = ResultsBuilder::new(run);
+    if let Some(shows_passes) = shows_passes {
+        let notable = !whole && !shows_passes;
+        (client.pages_of_tests(id, 0, notable, |page| results.add(&page))).await?;
+    }
+    let mut results = results.finish();
     results.add_replay_results(replay_results);
     Ok(results)
 }

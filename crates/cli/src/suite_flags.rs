@@ -6,15 +6,12 @@ use std::path::PathBuf;
 use testrig_client::Client;
 use testrig_plan::{Plan, Schedule, Split, TestPattern, Work};
 use testrig_planfile::{OneOrMany, TestFlags};
-use testrig_protocol::suite::Outcome as TestOutcome;
-use testrig_protocol::view::{Kind, RunState};
-use testrig_protocol::{RunId, units};
+use testrig_protocol::suite::{Outcome as TestOutcome, TestRecord};
+use testrig_protocol::view::Kind;
+use testrig_protocol::{RunFilter, RunId, units};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::tell;
-
-/// How far back to look for the last run of a suite.
-const RECENT: u32 = 1000;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Tests")]
@@ -37,7 +34,7 @@ pub struct SuiteArgs {
     /// End the run at the first failure
     #[arg(long)]
     fail_fast: bool,
-    /// Rerun failures afterwards, to tell why each failed
+    /// Tell why each test failed, by running it up to 5 more times in a fresh copy of the folder, which may have 1 GB
     #[arg(long)]
     diagnose: bool,
     /// Write the merged coverage of all agents to lcov.info, in the folder of --out
@@ -49,7 +46,7 @@ pub struct SuiteArgs {
     /// Run only what failed, or never ran, in an earlier run [default: the last of this name]
     #[arg(long, value_name = "RUN", conflicts_with = "only")]
     only_failed: Option<Option<RunId>>,
-    /// Run only the tests that match, where * stands for any text; may be repeated
+    /// Run only the tests that match, where * stands for any text and \* for a star; may be repeated
     #[arg(long, value_name = "PATTERN")]
     filter: Vec<TestPattern>,
     /// Leave out the tests that match; may be repeated
@@ -104,11 +101,8 @@ impl Rerun {
         let id = match self.0 {
             Some(id) => client.run(id).await?.id,
             None => {
-                let mut runs = client.runs(RECENT).await?.into_iter();
-                let last = runs.find(|run| {
-                    (run.kind, run.state, &run.name)
-                        == (Kind::Tests, RunState::Finished, &plan.name)
-                });
+                let filter = RunFilter::of_plan(&plan.name, Kind::Tests);
+                let last = client.runs_where(1, None, &filter).await?.pop();
                 let none = format!(
                     "no earlier run is named `{}`; give --only-failed an id from `testrig runs list`",
                     plan.name
@@ -117,8 +111,16 @@ impl Rerun {
             }
         };
         // Without those that never ran, a rerun could pass with tests missing.
-        let mut earlier = client.tests(id, &mut 0, false).await?;
-        earlier.retain(|test| test.outcomes().into_iter().max() >= Some(TestOutcome::NotExecuted));
+        let mut earlier = std::collections::BTreeMap::new();
+        let keep_failures = |page: Vec<TestRecord>| {
+            for test in page {
+                match test.outcomes().into_iter().max() >= Some(TestOutcome::NotExecuted) {
+                    true => earlier.insert(test.number, test),
+                    false => earlier.remove(&test.number),
+                };
+            }
+        };
+        client.pages_of_tests(id, 0, false, keep_failures).await?;
         if earlier.is_empty() {
             return Err(Failure::bad_input(format!(
                 "no test failed in run {id}; leave out --only-failed"
@@ -127,7 +129,7 @@ impl Rerun {
         let count = units::counted(earlier.len() as u64, "test");
         tell(format!("running {count} of run {id} again"));
         tests.only.clear();
-        for test in earlier {
+        for test in earlier.into_values() {
             // A failure of a whole process has an id of its own, which stands for all that it ran.
             let cases = test.valid().flat_map(|attempt| &attempt.cases);
             let failed = cases.filter(|case| case.outcome.is_failure());

@@ -8,13 +8,13 @@ use testrig_protocol::builds::Notice;
 use testrig_protocol::client::{Action, Answer};
 use testrig_protocol::model::{Failure, ModelProgress, ModelReport};
 use testrig_protocol::record::Batch;
-use testrig_protocol::suite::{KnownTest, RunningTest};
+use testrig_protocol::suite::{CompactTest, RunningTest};
 use testrig_protocol::view::Event;
 use testrig_protocol::worker::{FromWorker, ToWorker};
 use testrig_protocol::{AgentName, RunId};
 
 /// A listing, with how long each test took the last time.
-pub type TimedListing = Vec<KnownTest>;
+pub type TimedListing = Vec<CompactTest>;
 
 /// A worker's connection. The hub never uses a number twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -243,8 +243,14 @@ impl History {
         };
         let listing: SuiteListing = tokio::task::spawn_blocking(read).await??;
         let ids: Vec<_> = listing.tests.iter().map(|test| test.id.as_str()).collect();
-        let mut earlier = self.store.durations(project, &ids).await?;
-        Ok(listing.with_past(|id| earlier.remove(id)))
+        let earlier = self.store.durations(project, &ids).await?;
+        drop(ids);
+        let pack = move || {
+            let tests = listing.with_past(earlier);
+            testrig_os::memory::release();
+            tests
+        };
+        Ok(tokio::task::spawn_blocking(pack).await?)
     }
 
     pub async fn close(&self) {

@@ -25,7 +25,11 @@ const CHARTS_GAP: Duration = Duration::from_millis(400);
 const PATIENCE: Duration = Duration::from_secs(3);
 /// One request reads tests from the store for this long. The next request goes on from there.
 const LONGEST_READ: Duration = Duration::from_millis(500);
+/// In a large suite, the time between two versions of the charts grows to this many times what one takes to draw.
+const GAP_PER_COST: u32 = 50;
 const CHARTED_RUNS: usize = 8;
+/// The tests that were read for charts are forgotten after this time without a viewer.
+const KEPT_UNWATCHED: Duration = Duration::from_secs(10);
 
 type Shared<T> = Arc<Mutex<T>>;
 
@@ -48,6 +52,12 @@ struct RunCharts {
     cursor: u64,
     /// The last answer, with when it expires and whether the run had finished.
     last: Option<(Instant, bool, Answer)>,
+}
+
+impl RunCharts {
+    fn is_abandoned(&self) -> bool {
+        matches!(self.last, Some((until, false, _)) if until.elapsed() > KEPT_UNWATCHED)
+    }
 }
 
 impl SuiteViews {
@@ -100,19 +110,24 @@ impl SuiteViews {
         }
         let deadline = Instant::now() + LONGEST_READ;
         let is_partial = loop {
-            let page = store.tests(id, known.cursor, false).await;
-            let (tests, cursor) = page.map_err(|error| error.to_string())?;
-            known.data.add(&tests);
-            known.cursor = cursor;
-            if tests.is_empty() || Instant::now() >= deadline {
-                break !tests.is_empty();
+            let (before, mut add) = (known.cursor, |test| known.data.add(&[test]));
+            let cursor = store.each_test(id, before, false, &mut add).await;
+            known.cursor = cursor.map_err(|error| error.to_string())?;
+            if known.cursor == before || Instant::now() >= deadline {
+                break known.cursor != before;
             }
         };
         let draw = spawn_blocking(move || {
+            let (began, is_final) = (Instant::now(), is_finished && !is_partial);
             let mut charts = known.data.charts(&run);
             charts.is_partial = is_partial;
-            let (until, answer) = (Instant::now() + CHARTS_GAP, Answer::SuiteCharts(charts));
-            known.last = Some((until, is_finished && !is_partial, answer.clone()));
+            let gap = CHARTS_GAP.max(began.elapsed() * GAP_PER_COST);
+            let answer = Answer::SuiteCharts(charts);
+            known.last = Some((Instant::now() + gap, is_final, answer.clone()));
+            if is_final {
+                known.data = ChartData::default();
+                testrig_os::memory::release();
+            }
             answer
         });
         draw.await.map_err(|error| error.to_string())
@@ -123,6 +138,7 @@ impl SuiteViews {
         let place = all.iter().position(|(id, _)| *id == run);
         let known = place.and_then(|place| all.remove(place));
         let charts = known.map(|(_, charts)| charts).unwrap_or_default();
+        all.retain(|(_, other)| !other.try_lock().is_ok_and(|other| other.is_abandoned()));
         all.push_back((run, Arc::clone(&charts)));
         if all.len() > CHARTED_RUNS {
             all.pop_front();

@@ -14,7 +14,7 @@ use rustls::pki_types::ServerName;
 use testrig_plan::Invalid;
 use testrig_protocol::handshake::VERSION;
 use testrig_protocol::{RunId, Verdict};
-use testrig_report::Results;
+use testrig_report::ResultsBuilder;
 use testrig_tls::Trust;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -113,20 +113,17 @@ impl Webhook {
                 self.verdicts.is_empty()
                     || run.verdict.is_some_and(|own| self.verdicts.contains(&own))
             }) {
-                let mut tests = Vec::new();
-                let mut cursor = 0;
                 let notable = !run.suite.as_ref().is_some_and(|suite| suite.shows_passes());
+                let mut results = ResultsBuilder::new(run);
+                let mut cursor = 0;
                 while let (page, next) = store.tests(id, cursor, notable).await?
                     && !page.is_empty()
                 {
-                    tests.extend(page);
+                    results.add(&page);
                     cursor = next;
                 }
                 let outcome = self
-                    .deliver(
-                        id,
-                        &testrig_report::announcement(&Results::new(run, &tests)),
-                    )
+                    .deliver(id, &testrig_report::announcement(&results.finish()))
                     .await;
                 match &outcome {
                     Ok(()) => tracing::info!(run = id.0, "the webhook has heard of run {id}"),

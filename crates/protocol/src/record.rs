@@ -13,7 +13,7 @@ use crate::load_record::{LoadPart, LoadRecord, LoadTotals, SeriesLog};
 use crate::measures::Totals;
 use crate::model::{ModelProgress, WalkSegment};
 use crate::replay::{Counts, Findings};
-use crate::suite::{Build, Health, SuiteRecord, TestRecord};
+use crate::suite::{Build, CompactTest, Health, ProjectDurations, SuiteRecord};
 use crate::token::Digest;
 use crate::view::{Event, RunView, Usage};
 use crate::worker::{AgentPosition, Instance, JobStatus, Progress};
@@ -199,10 +199,9 @@ pub struct Batch {
     pub totals: BTreeMap<RunId, LoadTotals>,
     /// Counters by the second. Each replaces what is stored for the same machine or program.
     pub usage: BTreeMap<(RunId, u32), Machines>,
-    pub tests: Vec<(RunId, TestRecord)>,
+    pub tests: Vec<(RunId, CompactTest)>,
     pub segments: Vec<(RunId, WalkSegment)>,
-    /// How long tests took and their pasts, by their projects and ids, for the runs to come.
-    pub durations: BTreeMap<(String, String), (Duration, crate::suite::TestPast)>,
+    pub durations: Vec<ProjectDurations>,
     /// Each result replaces its run's record and leases.
     pub results: Vec<RunView>,
     /// Whether a webhook is to hear of those.
@@ -267,7 +266,7 @@ pub struct SavedRun {
     /// The leases in the order of their numbers, which start at 0.
     pub leases: Vec<LeaseRecord>,
     /// The tests in the order of their numbers.
-    pub tests: Vec<TestRecord>,
+    pub tests: Vec<CompactTest>,
     pub totals: LoadTotals,
     /// The series that are not in the totals yet.
     pub series: SeriesLog,

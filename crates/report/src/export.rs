@@ -1,6 +1,6 @@
 //! The forms in which a run can be written.
 
-use std::io;
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use serde_json::json;
@@ -39,19 +39,26 @@ impl Format {
         })
     }
 
-    pub fn write(self, results: &Results) -> io::Result<Vec<u8>> {
-        Ok(match self {
-            Self::Html => html::write(&Page::new(results))
-                .map_err(io::Error::other)?
-                .into(),
-            Self::Json => [serde_json::to_vec_pretty(results)?, b"\n".to_vec()].concat(),
-            Self::Junit => junit::write(results)?,
-            Self::Csv => {
-                kinds::of(&results.run).map_or(Ok(Vec::new()), |kind| kind.csv(results))?
+    pub fn write(self, results: &Results, to: &mut dyn Write) -> io::Result<()> {
+        let mut to = BufWriter::with_capacity(64 << 10, to);
+        match self {
+            Self::Html => {
+                let html = html::write(&Page::new(results)).map_err(io::Error::other)?;
+                to.write_all(html.as_bytes())?
             }
-            Self::Timeline => kinds::timeline_csv(results)?,
-            Self::Markdown => markdown::write(&Page::new(results)).into(),
-        })
+            Self::Json => {
+                serde_json::to_writer_pretty(&mut to, results)?;
+                writeln!(to)?
+            }
+            Self::Junit => junit::write(results, &mut to)?,
+            Self::Csv => {
+                let kind = kinds::of(&results.run);
+                to.write_all(&kind.map_or(Ok(Vec::new()), |kind| kind.csv(results))?)?
+            }
+            Self::Timeline => to.write_all(&kinds::timeline_csv(results)?)?,
+            Self::Markdown => to.write_all(markdown::write(&Page::new(results)).as_bytes())?,
+        }
+        to.flush()
     }
 }
 

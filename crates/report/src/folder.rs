@@ -77,7 +77,7 @@ impl Folder {
 
     pub fn write(&self, results: &Results) -> io::Result<()> {
         REPORTS.iter().try_for_each(|(name, format)| {
-            files::write_whole(&self.0.join(name), &format.write(results)?)
+            files::write_whole_with(&self.0.join(name), &|file| format.write(results, file))
         })
     }
 }

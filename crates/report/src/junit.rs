@@ -1,10 +1,9 @@
 //! `junit.xml`, by the schema that Jenkins and Maven use. It is never green unless the run passed.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::time::Duration;
+use std::io::{self, Write};
 
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestRerun, TestSuite};
+use quick_xml::escape::escape;
 use testrig_protocol::suite::{Outcome, TestResult};
 use testrig_protocol::view::RunView;
 use testrig_protocol::{Verdict, units};
@@ -17,42 +16,72 @@ pub(crate) fn clean(text: &str) -> String {
     units::without_colour(text).replace(|c| !allowed(c), "\u{fffd}")
 }
 
-/// quick-junit drops tabs, which would join the words around them.
+/// Text that can stand in an element or an attribute. A parser would make a space of a tab there.
 fn text(text: &str) -> String {
-    clean(text).replace('\t', "    ")
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return escape(text).into_owned();
+    }
+    let mut text = clean(text).replace('\t', "    ");
+    text.retain(|letter| letter == '\n' || !letter.is_control());
+    escape(text).into_owned()
 }
 
-pub(crate) fn write(results: &Results) -> io::Result<Vec<u8>> {
+/// The element that says what became of a test, unless that has simply passed.
+fn element_of(outcome: Outcome) -> Option<&'static str> {
+    Some(match outcome {
+        Outcome::Passed => return None,
+        Outcome::Flaky => "flakyFailure",
+        Outcome::Skipped | Outcome::Quarantined => "skipped",
+        Outcome::Failed => "failure",
+        Outcome::TimedOut | Outcome::Crashed | Outcome::NotExecuted => "error",
+    })
+}
+
+/// The counts of the elements of the skipped tests, the failures and the errors, and the seconds of all tests.
+fn totals(tests: &[&TestResult]) -> ([usize; 3], f64) {
+    let count = |name| {
+        let elements = tests.iter().map(|test| element_of(test.outcome));
+        elements.filter(|element| *element == Some(name)).count()
+    };
+    let seconds = tests.iter().fold(0.0, |sum, test| sum + test.seconds);
+    (["skipped", "failure", "error"].map(count), seconds)
+}
+
+pub(crate) fn write(results: &Results, to: &mut dyn Write) -> io::Result<()> {
     let run = &results.run;
-    let mut tests = kinds::of(run).map_or(Vec::new(), |kind| kind.junit_cases(results));
+    let others = kinds::of(run).map_or(Vec::new(), |kind| kind.junit_cases(results));
+    let (mut tests, own) = (Vec::from_iter(results.tests()), run_as_test(run));
+    tests.extend(&others);
     // The thresholds of an invalid load would blame the target.
     if run.verdict == Some(Verdict::Invalid)
         || run.verdict != Some(Verdict::Passed)
             && tests.iter().all(|test| test.outcome < Outcome::NotExecuted)
     {
-        tests.push(run_as_test(run));
+        tests.push(&own);
     }
+    let (name, count, ([_, failures, errors], time)) =
+        (text(&run.name), tests.len(), totals(&tests));
+    writeln!(to, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    writeln!(
+        to,
+        r#"<testsuites name="{name}" tests="{count}" failures="{failures}" errors="{errors}" time="{time:.3}">"#
+    )?;
     let mut suites: BTreeMap<String, Vec<&TestResult>> = BTreeMap::new();
-    for test in &tests {
-        let name = test.with_environment(&run.name);
-        suites.entry(name).or_default().push(test);
+    for tests in tests.chunk_by(|a, b| a.environment == b.environment) {
+        let name = tests[0].with_environment(&run.name);
+        suites.entry(name).or_default().extend(tests);
     }
-    let mut report = Report::new(text(&run.name));
     for (name, tests) in suites {
-        let mut suite = TestSuite::new(text(&name));
-        suite.set_time(duration(tests.iter().map(|test| test.seconds).sum()));
-        suite.add_test_cases(tests.into_iter().map(case));
-        report.add_test_suite(suite);
+        let (name, count, ([skipped, failures, errors], time)) =
+            (text(&name), tests.len(), totals(&tests));
+        writeln!(
+            to,
+            r#"    <testsuite name="{name}" tests="{count}" skipped="{skipped}" errors="{errors}" failures="{failures}" time="{time:.3}">"#
+        )?;
+        tests.iter().try_for_each(|test| write_case(test, to))?;
+        writeln!(to, "    </testsuite>")?;
     }
-    report.set_time(duration(tests.iter().map(|test| test.seconds).sum()));
-    let xml = report.to_string().map_err(io::Error::other)?;
-    // The schema allows no `skipped` on the root element, where quick-junit always writes it.
-    let skipped = format!(r#" skipped="{}""#, report.skipped);
-    Ok(xml.replacen(&skipped, "", 1).into())
-}
-
-fn duration(seconds: f64) -> Duration {
-    Duration::try_from_secs_f64(seconds).unwrap_or_default()
+    writeln!(to, "</testsuites>")
 }
 
 /// The error that stands for a run which did not pass, where no test shows why.
@@ -65,7 +94,7 @@ fn run_as_test(run: &RunView) -> TestResult {
     }
 }
 
-fn case(test: &TestResult) -> TestCase {
+fn write_case(test: &TestResult, to: &mut dyn Write) -> io::Result<()> {
     // Parameters may hold anything, `::` too.
     let before_parameters = test.id.split('[').next().unwrap_or_default();
     let (class, name) = match before_parameters.rfind("::") {
@@ -74,21 +103,14 @@ fn case(test: &TestResult) -> TestCase {
     };
     // A CI server would take the runs of a repeated test for one.
     let repetition = String::from_iter(test.repetition.map(|number| format!(" (run {number})")));
-    let mut case = TestCase::new(text(name) + &repetition, status(test));
-    case.set_classname(text(&test.with_environment(class)));
-    case.set_time(duration(test.seconds));
-    case
-}
-
-fn status(test: &TestResult) -> TestCaseStatus {
-    let mut status = match test.outcome {
-        Outcome::Passed => return TestCaseStatus::success(),
-        Outcome::Flaky => TestCaseStatus::success(),
-        Outcome::Skipped | Outcome::Quarantined => TestCaseStatus::skipped(),
-        Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Outcome::TimedOut | Outcome::Crashed | Outcome::NotExecuted => {
-            TestCaseStatus::non_success(NonSuccessKind::Error)
-        }
+    let (name, class) = (text(name), text(&test.with_environment(class)));
+    write!(
+        to,
+        r#"        <testcase name="{name}{repetition}" classname="{class}" time="{:.3}""#,
+        test.seconds
+    )?;
+    let Some(element) = element_of(test.outcome) else {
+        return writeln!(to, "/>");
     };
     let kind = test.outcome.to_string().replace(' ', "_");
     let message = match test.message.is_empty() {
@@ -100,14 +122,10 @@ fn status(test: &TestResult) -> TestCaseStatus {
     };
     let lines = [test.findings(), vec![test.output.clone()]].concat();
     let details = text(&lines.join("\n"));
-    if test.outcome == Outcome::Flaky {
-        let mut failure = TestRerun::new(NonSuccessKind::Failure);
-        failure.set_type(kind).set_message(message);
-        failure.set_description(details);
-        status.add_rerun(failure);
-    } else {
-        status.set_type(kind).set_message(message);
-        status.set_description(details);
-    }
-    status
+    writeln!(to, ">")?;
+    writeln!(
+        to,
+        r#"            <{element} message="{message}" type="{kind}">{details}</{element}>"#
+    )?;
+    writeln!(to, "        </testcase>")
 }

@@ -23,7 +23,10 @@ pub(crate) trait KindReport {
     /// Adds the tiles and sections of the HTML and Markdown reports.
     fn add_to_page(&self, results: &Results, page: &mut Page);
 
-    fn junit_cases(&self, results: &Results) -> Vec<TestResult>;
+    /// What stands for tests in `junit.xml`, in a run that has none.
+    fn junit_cases(&self, _results: &Results) -> Vec<TestResult> {
+        Vec::new()
+    }
 
     fn csv(&self, results: &Results) -> io::Result<Vec<u8>>;
 

@@ -31,7 +31,7 @@ pub use comparison::comparison;
 pub use export::{Format, announcement};
 pub use folder::Folder;
 pub use kinds::{Coverage, bundle, model_list, quarantine_entries, test_histories};
-pub use results::Results;
+pub use results::{Results, ResultsBuilder};
 pub use runs::{progress, run_list};
 pub use summary::summary;
 pub use tokens::{action_list, token_list};

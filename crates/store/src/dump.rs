@@ -132,8 +132,13 @@ impl Loader {
         }));
         let names = Vec::from_iter(samples.iter().map(|sample| &*part.columns[sample.0]));
         let insert = format!("INSERT INTO {} ({}) VALUES", part.table, names.join(", "));
-        for rows in statements(&self.db, &part.rows) {
-            let mut put = query(with_rows(&insert, (rows.len(), samples.len()), ""));
+        for rows in statements(&part.rows) {
+            let mut put = query(with_rows(
+                &self.db,
+                &insert,
+                (rows.len(), samples.len()),
+                "",
+            ));
             for row in rows {
                 for &(column, sample) in &samples {
                     put = match sample {

@@ -8,7 +8,7 @@ use testrig_protocol::record::{AgentRecord, Batch, Saved, SavedRun};
 
 use crate::formats::{FORMAT, StoredPlan, upgrade_run, write_plan};
 use crate::read::{parse_all, word};
-use crate::{Error, Store, bare_result, series, write};
+use crate::{Error, Store, bare_result, series, suites, write};
 
 impl Store {
     /// A run that cannot be read ends as incomplete.
@@ -79,12 +79,11 @@ async fn run(db: &mut AnyConnection, row: &AnyRow) -> Result<SavedRun, Error> {
             .await?;
         leases
     };
-    let tests = query_scalar("SELECT record FROM tests WHERE run_id = $1 ORDER BY number");
     Ok(SavedRun {
         plan: plan.into(),
         record: parse(record)?,
         leases,
-        tests: parse_all(tests.bind(id).fetch_all(&mut *db).await?)?,
+        tests: suites::all_tests(db, id).await?,
         totals: series::totals(db, run).await?,
         series: series::appended(db, run).await?,
     })

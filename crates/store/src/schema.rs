@@ -5,7 +5,7 @@ use sqlx::{AnyConnection, SqlSafeStr};
 
 use crate::Error;
 
-const MIGRATIONS: [&str; 10] = [
+const MIGRATIONS: [&str; 12] = [
     include_str!("../migrations/1_first.sql"),
     include_str!("../migrations/2_tests.sql"),
     include_str!("../migrations/3_monitors.sql"),
@@ -16,13 +16,15 @@ const MIGRATIONS: [&str; 10] = [
     include_str!("../migrations/8_projects.sql"),
     include_str!("../migrations/9_series.sql"),
     include_str!("../migrations/10_pasts.sql"),
+    include_str!("../migrations/11_run_index.sql"),
+    include_str!("../migrations/12_notable_tests.sql"),
 ];
 
 /// The version of a database which needs no migration.
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
 
 /// The tables, each with the version that has added it.
-const TABLES: [(&str, i64); 17] = [
+const TABLES: [(&str, i64); 18] = [
     ("counters", 1),
     ("agents", 1),
     ("plans", 1),
@@ -40,6 +42,7 @@ const TABLES: [(&str, i64); 17] = [
     ("totals", 9),
     ("new_series", 9),
     ("intervals", 9),
+    ("run_index", 11),
 ];
 
 pub(crate) fn tables(version: i64) -> impl Iterator<Item = &'static str> {

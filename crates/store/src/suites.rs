@@ -1,91 +1,85 @@
 //! The tests of suites, and their durations. There are many, so statements take many rows.
 
-use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use sqlx::{AnyConnection, query, query_as, query_scalar};
+use futures_util::TryStreamExt;
+use serde_json::value::RawValue;
+use sqlx::{AnyConnection, AssertSqlSafe, query_as, query_scalar};
 use testrig_protocol::RunId;
 use testrig_protocol::client::PAGE;
-use testrig_protocol::suite::{TestPast, TestRecord};
+use testrig_protocol::suite::{CompactTest, ProjectDurations, TestPast, TestRecord};
 
-use crate::rows::{statements, with_rows};
+use crate::rows::{put_rows, statements, with_rows};
 use crate::{Error, Store};
 
-/// A page ends with the record that takes it past this.
+/// A page is no larger than this, unless it has only one record.
 const PAGE_BYTES: i64 = 2 << 20;
 
 /// PostgreSQL takes no NUL, and no key beyond a third of a page. Such a test goes without an estimate.
-fn is_fit_for_a_key(id: &str) -> bool {
-    id.len() <= 2000 && !id.contains('\0')
+fn is_fit_for_a_key(project: &str, id: &str) -> bool {
+    project.len() + id.len() <= 2000 && !project.contains('\0') && !id.contains('\0')
 }
 
 pub(crate) async fn put_tests(
     db: &mut AnyConnection,
-    tests: &[(RunId, TestRecord)],
+    tests: &[(RunId, CompactTest)],
 ) -> Result<(), Error> {
     for tests in tests.chunk_by(|a, b| a.0 == b.0) {
         let run = crate::id(tests[0].0);
         let sql = "SELECT COALESCE(MAX(revision), 0) FROM tests WHERE run_id = $1";
-        let latest: i64 = query_scalar(sql).bind(run).fetch_one(&mut *db).await?;
-        let rows = (latest + 1..)
-            .zip(tests)
-            .map(|(revision, (_, test))| Ok((revision, test, serde_json::to_string(test)?)));
-        for rows in statements(db, &rows.collect::<Result<Vec<_>, Error>>()?) {
-            let update = "ON CONFLICT (run_id, number) DO UPDATE SET revision = excluded.revision, notable = excluded.notable, record = excluded.record";
-            let mut put = query(with_rows(
-                "INSERT INTO tests (run_id, number, revision, notable, record) VALUES",
-                (rows.len(), 5),
-                update,
-            ));
-            for (revision, test, record) in rows {
-                put = put
-                    .bind(run)
-                    .bind(i64::from(test.number.0))
-                    .bind(revision)
-                    .bind(i64::from(test.is_notable()))
-                    .bind(record);
-            }
-            put.execute(&mut *db).await?;
-        }
+        let mut revision: i64 = query_scalar(sql).bind(run).fetch_one(&mut *db).await?;
+        let insert = "INSERT INTO tests (run_id, number, revision, notable, record) VALUES";
+        let update = "ON CONFLICT (run_id, number) DO UPDATE SET revision = excluded.revision, notable = excluded.notable, record = excluded.record";
+        let mut json = Vec::new();
+        let put = put_rows(db, (insert, 5, update), tests, |put, (_, test)| {
+            let test = test.record();
+            json.clear();
+            serde_json::to_writer(&mut json, &*test)?;
+            revision += 1;
+            Ok(put
+                .bind(run)
+                .bind(i64::from(test.number.0))
+                .bind(revision)
+                .bind(i64::from(test.is_notable()))
+                .bind(str::from_utf8(&json).expect("JSON is text")))
+        });
+        put.await?;
     }
     Ok(())
 }
 
 pub(crate) async fn put_durations(
     db: &mut AnyConnection,
-    durations: &BTreeMap<(String, String), (Duration, TestPast)>,
+    durations: &[ProjectDurations],
 ) -> Result<(), Error> {
-    if durations.is_empty() {
-        return Ok(());
-    }
-    let newest: i64 = query_scalar("SELECT value FROM counters WHERE name = 'run'")
-        .fetch_one(&mut *db)
-        .await?;
-    for rows in statements(
-        db,
-        &Vec::from_iter(
-            durations
-                .iter()
-                .filter(|((project, id), _)| is_fit_for_a_key(&format!("{project}{id}"))),
-        ),
-    ) {
+    for ProjectDurations { project, tests } in durations {
+        let newest: i64 = query_scalar("SELECT value FROM counters WHERE name = 'run'")
+            .fetch_one(&mut *db)
+            .await?;
+        let tests = Vec::from_iter((tests.iter()).filter(|(id, ..)| is_fit_for_a_key(project, id)));
+        let insert = "INSERT INTO durations (project, test, micros, past, run_id) VALUES";
         let update = "ON CONFLICT (project, test) DO UPDATE SET micros = excluded.micros, past = excluded.past, run_id = excluded.run_id";
-        let mut put = query(with_rows(
-            "INSERT INTO durations (project, test, micros, past, run_id) VALUES",
-            (rows.len(), 5),
-            update,
-        ));
-        for ((project, test), (time, past)) in rows {
-            put = put
+        let put = put_rows(db, (insert, 5, update), &tests, |put, (id, time, past)| {
+            Ok(put
                 .bind(project)
-                .bind(test)
+                .bind(&**id)
                 .bind(time.as_micros() as i64)
                 .bind(serde_json::to_string(past)?)
-                .bind(newest);
-        }
-        put.execute(&mut *db).await?;
+                .bind(newest))
+        });
+        put.await?;
     }
     Ok(())
+}
+
+/// All tests of a run, in the order of their numbers.
+pub(crate) async fn all_tests(db: &mut AnyConnection, run: i64) -> Result<Vec<CompactTest>, Error> {
+    let records = query_scalar("SELECT record FROM tests WHERE run_id = $1 ORDER BY number");
+    let (mut records, mut tests) = (records.bind(run).fetch(db), Vec::new());
+    while let Some::<String>(record) = records.try_next().await? {
+        tests.push(CompactTest::new(serde_json::from_str(&record)?, &tests));
+    }
+    Ok(tests)
 }
 
 impl Store {
@@ -96,45 +90,113 @@ impl Store {
         cursor: u64,
         notable: bool,
     ) -> Result<(Vec<TestRecord>, u64), Error> {
-        let page = query_as(include_str!("sql/tests_page.sql"))
-            .bind(crate::id(run))
-            .bind(cursor as i64);
-        let page = page
-            .bind(i64::from(notable))
-            .bind(i64::from(PAGE))
-            .bind(PAGE_BYTES);
-        let rows: Vec<(i64, String)> = page.fetch_all(&self.readers).await?;
-        let tests = rows.iter().map(|(_, record)| serde_json::from_str(record));
+        let mut tests = Vec::new();
+        let mut keep = |test| tests.push(test);
+        let cursor = self.each_test(run, cursor, notable, &mut keep).await?;
+        Ok((tests, cursor))
+    }
+
+    /// Gives `take` what [`Self::tests`] would return, one at a time. After the last page, the cursor stays as it is.
+    pub async fn each_test(
+        &self,
+        run: RunId,
+        cursor: u64,
+        notable: bool,
+        take: &mut (dyn FnMut(TestRecord) + Send),
+    ) -> Result<u64, Error> {
+        let (records, cursor) = self.page_of_tests(run, cursor, notable, ' ').await?;
+        for test in serde_json::Deserializer::from_str(&records).into_iter() {
+            take(test?);
+        }
+        Ok(cursor)
+    }
+
+    /// What [`Self::tests`] gives, as JSON.
+    pub async fn stored_tests(
+        &self,
+        run: RunId,
+        cursor: u64,
+        notable: bool,
+    ) -> Result<(Box<RawValue>, u64), Error> {
+        let (records, cursor) = self.page_of_tests(run, cursor, notable, ',').await?;
         Ok((
-            tests.collect::<Result<_, _>>()?,
-            rows.last().map_or(cursor, |row| row.0 as u64),
+            RawValue::from_string(["[", &records, "]"].concat())?,
+            cursor,
         ))
     }
 
-    /// How long those of a project's tests took that have run before, and their pasts.
+    /// The database joins the records, as a row costs more to hand over than to read.
+    async fn page_of_tests(
+        &self,
+        run: RunId,
+        cursor: u64,
+        notable: bool,
+        separator: char,
+    ) -> Result<(String, u64), Error> {
+        // The index of notable tests serves only a query that has its very condition.
+        let only = if notable { "AND notable = 1" } else { "" };
+        let changed = format!("FROM tests WHERE run_id = $1 AND revision > $2 {only}");
+        let measure = format!(
+            "SELECT COUNT(*), COALESCE(MAX(revision), 0), COALESCE(CAST(SUM(size) AS BIGINT), 0) \
+             FROM (SELECT revision, OCTET_LENGTH(record) AS size {changed} ORDER BY revision LIMIT $3) AS page"
+        );
+        let read = format!(
+            "SELECT COALESCE(STRING_AGG(record, '{separator}'), '') \
+             FROM (SELECT record {changed} AND revision <= $3 ORDER BY revision LIMIT {PAGE}) AS page"
+        );
+        let (mut db, run, mut most) = (self.readers.acquire().await?, crate::id(run), PAGE.into());
+        loop {
+            let page = query_as(AssertSqlSafe(measure.clone()));
+            let page = page.bind(run).bind(cursor as i64).bind::<i64>(most);
+            let (count, last, bytes): (i64, i64, i64) = page.fetch_one(&mut *db).await?;
+            if count == 0 {
+                return Ok((String::new(), cursor));
+            } else if count > 1 && bytes > PAGE_BYTES {
+                most = count / 2;
+                continue;
+            }
+            let page = query_scalar(AssertSqlSafe(read.clone()));
+            let page = page.bind(run).bind(cursor as i64).bind(last);
+            let list: String = page.fetch_one(&mut *db).await?;
+            // Tests that have changed since they were measured have left the page, and only the last page is empty.
+            if !list.is_empty() {
+                return Ok((list, last as u64));
+            }
+        }
+    }
+
+    /// For each of a project's tests, how long it took and its past, if it has run before.
     pub async fn durations(
         &self,
         project: &str,
         ids: &[&str],
-    ) -> Result<HashMap<String, (Duration, TestPast)>, Error> {
-        let (mut found, mut db) = (HashMap::new(), self.readers.acquire().await?);
-        for ids in statements(
-            &db,
-            &Vec::from_iter(ids.iter().filter(|id| is_fit_for_a_key(id))),
-        ) {
-            let question = query_as(with_rows(
-                "SELECT test, micros, past FROM durations WHERE (project, test) IN (VALUES",
-                (ids.len(), 2),
-                ")",
+    ) -> Result<Vec<Option<(Duration, TestPast)>>, Error> {
+        let mut found = vec![None; ids.len()];
+        let sql =
+            "SELECT COUNT(*) FROM (SELECT 1 FROM durations WHERE project = $1 LIMIT 1) AS one";
+        let known = query_scalar::<_, i64>(sql).bind(crate::text(project));
+        if known.fetch_one(&self.readers).await? == 0 {
+            return Ok(found);
+        }
+        let mut places = 0_i64..;
+        for ids in statements(ids) {
+            // Viewers get their turn between two statements.
+            let mut db = self.readers.acquire().await?;
+            let mut question = query_scalar(with_rows(
+                &db,
+                "SELECT COALESCE(STRING_AGG('[' || column1 || ',' || micros || ',' || past || ']', ' '), '') FROM (VALUES",
+                (ids.len(), 3),
+                ") AS wanted CROSS JOIN durations WHERE project = column2 AND test = column3",
             ));
-            let rows: Vec<(String, i64, String)> = ids
-                .iter()
-                .fold(question, |question, id| question.bind(project).bind(**id))
-                .fetch_all(&mut *db)
-                .await?;
-            for (id, micros, past) in rows {
-                let time = Duration::from_micros(micros as u64);
-                found.insert(id, (time, serde_json::from_str(&past)?));
+            for (&id, place) in ids.iter().zip(&mut places) {
+                let key = is_fit_for_a_key(project, id).then_some((project, id));
+                let (project, id) = key.unzip();
+                question = question.bind(place).bind(project).bind(id);
+            }
+            let rows: String = question.fetch_one(&mut *db).await?;
+            for row in serde_json::Deserializer::from_str(&rows).into_iter() {
+                let (place, micros, past): (usize, i64, TestPast) = row?;
+                found[place] = Some((Duration::from_micros(micros as u64), past));
             }
         }
         Ok(found)

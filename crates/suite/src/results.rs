@@ -5,7 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
-use testrig_protocol::suite::{Attempt, Case, Outcome, SlotTime, TestOrder};
+use testrig_protocol::suite::{Attempt, Case, Outcome, SlotTime, TestNumber, TestOrder};
 use tokio::sync::watch;
 
 use crate::framework::Key;
@@ -25,8 +25,8 @@ pub(crate) struct Results {
     times: BTreeMap<Key, SlotTime>,
     supervisor: Supervisor,
     trial: Option<TestOrder>,
-    /// The orders that have a result, each with its chain.
-    done: HashMap<Key, (TestOrder, u32)>,
+    /// The tests that have a result, each with its index and its chain.
+    done: HashMap<Key, (TestNumber, u32, u32)>,
     /// Counts the processes that have run several tests.
     process: u32,
 }
@@ -132,18 +132,18 @@ impl Results {
                     .get_or_insert(self.suite.setting.epoch.elapsed());
             }
             self.record(&order, (time, slot_time), cases);
-            self.done.insert(key, (order, self.chain()));
+            (self.done).insert(key, (order.test, order.index, self.chain()));
             return true;
         }
         cases.retain(|case| case.outcome.is_failure());
-        let Some((order, chain)) = self.done.get(&key).filter(|_| !cases.is_empty()) else {
+        let Some(&(test, index, chain)) = self.done.get(&key).filter(|_| !cases.is_empty()) else {
             return false;
         };
         let cases = cases::tidy(cases, time, &self.suite.setting.place.mask);
-        let worst = self.suite.parts.divide(order.index, cases).swap_remove(0);
+        let worst = self.suite.parts.divide(index, cases).swap_remove(0);
         let late = Attempt {
-            chain: *chain,
-            ..self.attempt(order, time, worst)
+            chain,
+            ..self.attempt(test, time, worst)
         };
         self.change(|slot_state| {
             slot_state.late.push(late);
@@ -185,7 +185,7 @@ impl Results {
             match &suite.entries[order.index as usize] {
                 Entry::Run(key) => _ = self.in_hand.insert(*key, order),
                 Entry::Known(case) => {
-                    self.record(&order, (Duration::ZERO, None), vec![case.clone()])
+                    self.record(&order, (Duration::ZERO, None), vec![Case::clone(case)])
                 }
             }
         }
@@ -229,9 +229,9 @@ impl Results {
         self.process * self.suite.setting.position.slots + self.slot
     }
 
-    fn attempt(&self, order: &TestOrder, time: Duration, cases: Vec<Case>) -> Attempt {
+    fn attempt(&self, test: TestNumber, time: Duration, cases: Vec<Case>) -> Attempt {
         Attempt {
-            test: order.test,
+            test,
             chain: self.chain(),
             time,
             slot_time: None,
@@ -262,7 +262,7 @@ impl Results {
         let parts = (0..).zip(parts).map(|(part, cases)| Attempt {
             part: has_parts.then_some(part),
             slot_time,
-            ..self.attempt(order, time, cases)
+            ..self.attempt(order.test, time, cases)
         });
         let mut parts = Vec::from_iter(parts);
         parts.rotate_left(1);

@@ -72,7 +72,7 @@ impl Selection {
         let gone = |id: &str| {
             (
                 ListedTest::alone(id.to_owned()),
-                Entry::Known(Case::new(Outcome::NotExecuted, &why)),
+                Entry::Known(Case::new(Outcome::NotExecuted, &why).into()),
             )
         };
         all.extend(missing.into_iter().map(gone));

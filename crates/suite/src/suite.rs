@@ -31,7 +31,7 @@ const LARGEST_SOURCE: u64 = 1 << 20;
 /// How to come by the result of a listed test.
 #[derive(Debug)]
 pub(crate) enum Entry {
-    Known(Case),
+    Known(Box<Case>),
     Run(Key),
 }
 
@@ -78,16 +78,15 @@ impl Suite {
         let outputs = spawn_blocking(move || Outputs::watch(&own.tests, &own.place)).await?;
         let listing = framework.list(setting.clone()).await?;
         let known = setting.built.errors.iter().cloned().chain(listing.known);
-        let known = known.map(|(id, case)| (ListedTest::alone(id), Entry::Known(case)));
+        let known = known.map(|(id, case)| (ListedTest::alone(id), Entry::Known(case.into())));
         let runnable = listing.tests.into_iter().zip((0..).map(Entry::Run));
-        let (mut all, mut ids) = (
-            Vec::from_iter(known.chain(runnable)),
-            Ids::new(&setting.place.mask),
-        );
+        let mut all = Vec::from_iter(known.chain(runnable));
         check_count(all.len())?;
+        let mut ids = Ids::new(&setting.place.mask);
         for (listed, _) in &mut all {
             listed.id = ids.fit(std::mem::take(&mut listed.id));
         }
+        drop(ids);
         let unmatched = filters::unmatched(&all, tests, framework.filters_cases());
         let notes = [listing.notes, unmatched, setting.built.notes.clone()].concat();
         if let Some(advice) = framework.own_filter() {

@@ -9,7 +9,9 @@ use testrig_protocol::load_record::{LoadTotals, SeriesLog};
 use testrig_protocol::record::{
     AgentRecord, Batch, LeaseRecord, LeaseState, RunRecord, Saved, SavedRun,
 };
-use testrig_protocol::suite::{RecordedAttempt, TestNumber, TestRecord};
+use testrig_protocol::suite::{
+    CompactTest, ProjectDurations, RecordedAttempt, TestNumber, TestRecord,
+};
 use testrig_protocol::view::RunView;
 use testrig_protocol::{AgentName, LeaseId, RunId};
 
@@ -32,6 +34,7 @@ impl Disk {
     /// Under a lease that was given up before, only a failure is taken, and marked as late.
     fn check_leases_of_outcomes(&self, batch: &Batch) {
         for &(run, ref test) in &batch.tests {
+            let test = test.record();
             let stored = self
                 .tests
                 .get(&run)
@@ -89,9 +92,16 @@ impl Disk {
         self.totals.extend(batch.totals);
         for (run, test) in batch.tests {
             assert!(!self.results.contains_key(&run), "a finished run changed");
+            let test = test.record().into_owned();
             self.tests.entry(run).or_default().insert(test.number, test);
         }
-        self.durations.extend(batch.durations);
+        for ProjectDurations { project, tests } in batch.durations {
+            for (id, time, past) in tests {
+                let key = (project.clone(), id.to_string());
+                self.durations
+                    .insert(key, (time, Arc::unwrap_or_clone(past)));
+            }
+        }
         for result in batch.results {
             assert!(
                 self.results.insert(result.id, result).is_none(),
@@ -114,7 +124,10 @@ impl Disk {
             record: run.clone(),
             totals: self.totals.get(&run.id).cloned().unwrap_or_default(),
             series: self.series.get(&run.id).cloned().unwrap_or_default(),
-            tests: self.tests_of(run.id).cloned().collect(),
+            tests: self.tests_of(run.id).fold(Vec::new(), |mut all, test| {
+                all.push(CompactTest::new(test.clone(), &all));
+                all
+            }),
             leases: self
                 .leases
                 .values()

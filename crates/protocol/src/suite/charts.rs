@@ -1,20 +1,10 @@
 //! The map of a suite's tests and the timeline of its slots. Both have a bounded size.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, SlotSpan, TestNumber, TestRecord};
+use super::{Outcome, TestRecord};
 use crate::AgentName;
-use crate::view::RunView;
 
-const MOST_CELLS: usize = 4000;
-const MOST_LANES: usize = 64;
-/// The lanes together are divided into about this many steps of time, and one lane into at most 200.
-const STEPS: usize = 2000;
-const MOST_LONGEST: usize = 50;
 const LONGEST_NAME: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,7 +48,7 @@ impl MapCell {
         }
     }
 
-    fn of(test: &TestRecord) -> Self {
+    pub(super) fn of(test: &TestRecord) -> Self {
         match test.outcomes().into_iter().max() {
             _ if !test.settled && test.assignment.is_some() => Self::Begun,
             _ if !test.settled => Self::Waiting,
@@ -101,9 +91,12 @@ impl Lane {
         format!("{}/{}", self.agent, self.slot)
     }
 
-    /// Joins `attempts` that are shorter than a `step`, and closer than that.
-    fn new((agent, slot): (&AgentName, u32), mut attempts: Vec<Timed<'_>>, step: f64) -> Self {
-        attempts.sort_by(|a, b| a.from.total_cmp(&b.from));
+    /// Joins `attempts` that are shorter than a `step`, and closer than that. They come in the order of their starts.
+    pub(super) fn new<'a>(
+        (agent, slot): (&AgentName, u32),
+        attempts: impl Iterator<Item = Timed<'a>>,
+        step: f64,
+    ) -> Self {
         let (mut spans, mut busy_seconds) = (Vec::<LaneSpan>::new(), 0.0);
         for attempt in attempts {
             let end = spans.last().map_or(0.0, |last| last.to);
@@ -142,148 +135,12 @@ impl Lane {
 }
 
 /// An attempt, with its times in seconds from the run's start.
-struct Timed<'a> {
-    id: &'a str,
-    from: f64,
-    to: f64,
-    has_failed: bool,
-    is_running: bool,
-}
-
-#[derive(Debug)]
-struct ChartedTest {
-    id: String,
-    cell: MapCell,
-    time: Option<Duration>,
-    /// Each attempt's agent and span, and whether it failed.
-    attempts: Vec<(AgentName, SlotSpan, bool)>,
-}
-
-/// The little that the charts need of each test.
-#[derive(Debug, Default)]
-pub struct ChartData(BTreeMap<TestNumber, ChartedTest>);
-
-impl ChartData {
-    /// Adds tests, in place of their earlier states.
-    pub fn add(&mut self, tests: &[TestRecord]) {
-        for test in tests.iter().filter(|test| test.part_of.is_none()) {
-            let attempts = test
-                .attempts
-                .iter()
-                .filter_map(|one| Some((one.agent.clone(), one.span?, one.outcome().is_failure())));
-            let charted = ChartedTest {
-                id: test.listed.id.clone(),
-                cell: MapCell::of(test),
-                time: test.valid().map(|attempt| attempt.time).max(),
-                attempts: attempts.collect(),
-            };
-            self.0.insert(test.number, charted);
-        }
-    }
-
-    pub fn charts(&self, run: &RunView) -> SuiteCharts {
-        let (tests_per_cell, cells) = self.map(run);
-        let mut slots = Vec::from_iter(self.slots(run));
-        let end = |attempts: &[Timed]| attempts.iter().map(|one| one.to).fold(0.0, f64::max);
-        let ends = slots.iter().map(|(_, attempts)| end(attempts));
-        let seconds = ends.fold(1e-3, f64::max);
-        let more_lanes = slots.len().saturating_sub(MOST_LANES) as u32;
-        slots.sort_by_cached_key(|(_, attempts)| Reverse((end(attempts) * 1e3) as u64));
-        slots.truncate(MOST_LANES);
-        slots.sort_by_key(|&(slot, _)| slot);
-        let step = seconds / (STEPS / slots.len().max(10)) as f64;
-        let lanes = slots.into_iter();
-        SuiteCharts {
-            tests_per_cell,
-            cells,
-            seconds,
-            lanes: Vec::from_iter(lanes.map(|(slot, all)| Lane::new(slot, all, step))),
-            more_lanes,
-            longest: self.longest(),
-            is_partial: false,
-        }
-    }
-
-    fn longest(&self) -> Vec<(String, f64)> {
-        let timed = self
-            .0
-            .values()
-            .filter_map(|test| Some((Reverse(test.time?), &test.id)));
-        let mut timed = Vec::from_iter(timed);
-        if timed.len() > MOST_LONGEST {
-            timed.select_nth_unstable(MOST_LONGEST);
-            timed.truncate(MOST_LONGEST);
-        }
-        timed.sort();
-        let timed = timed.into_iter();
-        Vec::from_iter(timed.map(|(time, id)| (id.clone(), time.0.as_secs_f64())))
-    }
-
-    fn map(&self, run: &RunView) -> (u32, Vec<MapCell>) {
-        let count = self
-            .0
-            .keys()
-            .next_back()
-            .map_or(0, |last| last.0 as usize + 1);
-        let per_cell = count.div_ceil(MOST_CELLS).max(1);
-        let running = run.suite.iter().flat_map(|suite| &suite.running);
-        let running = running.map(|test| (&test.number, MapCell::Running));
-        let stored = self.0.iter().map(|(number, test)| match test.cell {
-            MapCell::Waiting | MapCell::Begun if run.verdict.is_some() => {
-                (number, MapCell::NotExecuted)
-            }
-            cell => (number, cell),
-        });
-        let mut cells = vec![None::<MapCell>; count.div_ceil(per_cell)];
-        for (number, state) in stored.chain(running) {
-            if let Some(cell) = cells.get_mut(number.0 as usize / per_cell) {
-                *cell = Some(cell.map_or(state, |cell| cell.merge(state)));
-            }
-        }
-        let cells = cells
-            .into_iter()
-            .map(|cell| cell.unwrap_or(MapCell::Skipped));
-        (per_cell as u32, cells.collect())
-    }
-
-    /// The attempts of each slot. A slot that has run nothing is there too, unless none has run anything.
-    fn slots<'a>(&'a self, run: &'a RunView) -> BTreeMap<(&'a AgentName, u32), Vec<Timed<'a>>> {
-        let mut slots = BTreeMap::<_, Vec<_>>::new();
-        let (Some(suite), Some(start)) = (&run.suite, run.started_at) else {
-            return slots;
-        };
-        for test in self.0.values() {
-            for (agent, span, has_failed) in &test.attempts {
-                let from = span.began.since(start).as_secs_f64();
-                slots.entry((agent, span.slot)).or_default().push(Timed {
-                    id: &test.id,
-                    from,
-                    to: from + span.micros as f64 / 1e6,
-                    has_failed: *has_failed,
-                    is_running: false,
-                });
-            }
-        }
-        for test in &suite.running {
-            slots
-                .entry((&test.agent, test.slot))
-                .or_default()
-                .push(Timed {
-                    id: &test.id,
-                    from: (suite.seconds - test.seconds).max(0.0),
-                    to: suite.seconds,
-                    has_failed: false,
-                    is_running: true,
-                });
-        }
-        let has_spans = !slots.is_empty();
-        for agent in run.agents.iter().filter(|_| has_spans) {
-            for slot in 0..agent.tests.as_ref().map_or(0, |part| part.slots) {
-                slots.entry((&agent.name, slot)).or_default();
-            }
-        }
-        slots
-    }
+pub(super) struct Timed<'a> {
+    pub id: &'a str,
+    pub from: f64,
+    pub to: f64,
+    pub has_failed: bool,
+    pub is_running: bool,
 }
 
 #[cfg(test)]
@@ -298,7 +155,7 @@ mod tests {
             has_failed,
             is_running: false,
         });
-        Lane::new((&"a".parse().unwrap(), 0), timed.collect(), 1.0)
+        Lane::new((&"a".parse().unwrap(), 0), timed, 1.0)
     }
 
     #[test]

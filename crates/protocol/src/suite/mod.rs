@@ -5,7 +5,9 @@
 //! is tests that must share a process, which is what their `group` says.
 
 mod causes;
+mod chart_data;
 mod charts;
+mod compact;
 mod output;
 mod past;
 mod record;
@@ -19,9 +21,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use causes::{FailureCause, Signature, failure_causes};
-pub use charts::{ChartData, Lane, LaneSpan, MapCell, SuiteCharts};
+pub use chart_data::ChartData;
+pub use charts::{Lane, LaneSpan, MapCell, SuiteCharts};
+pub use compact::CompactTest;
 pub use output::error_line;
-pub use past::{KnownTest, SuiteListing, Suspicion, TestPast};
+pub use past::{ProjectDurations, SuiteListing, Suspicion, TestPast};
 pub use record::{
     AssignedTest, DiagnosisTrial, Environment, Health, Investigation, Probe, Purpose,
     RecordedAttempt, Setting, SlotSpan, SuiteRecord, TestRecord,

@@ -1,11 +1,12 @@
 //! What earlier runs of a project tell of a test, and what this run adds to that.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ListedTest;
+use super::{CompactTest, ListedTest, TestNumber, TestRecord};
 
 /// A failure makes a test suspect for so many runs.
 const RECENT_RUNS: u32 = 5;
@@ -42,14 +43,12 @@ pub enum Suspicion {
     FailedLately,
 }
 
-/// A listed test, with what earlier runs tell of it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct KnownTest {
-    pub listed: ListedTest,
-    pub estimate: Option<Duration>,
-    pub suspicion: Option<Suspicion>,
-    /// The past has the hash that the file has now.
-    pub past: TestPast,
+/// How long the tests of a project took and their pasts, for the runs to come.
+#[derive(Clone, Debug)]
+pub struct ProjectDurations {
+    pub project: String,
+    /// No two have the same id.
+    pub tests: Vec<(Arc<str>, Duration, Arc<TestPast>)>,
 }
 
 impl TestPast {
@@ -67,32 +66,29 @@ impl TestPast {
 }
 
 impl SuiteListing {
-    /// `earlier` has the last time and the past of each test that has run before.
-    pub fn with_past(
-        self,
-        mut earlier: impl FnMut(&str) -> Option<(Duration, TestPast)>,
-    ) -> Vec<KnownTest> {
-        let known = |listed: ListedTest| {
-            let (estimate, past) = earlier(&listed.id).unzip();
+    /// The records of the tests, each with its index as its number, and with the hash that its file has now.
+    /// `earlier` has, at the same indexes, the last time and the past of each test that has run before.
+    pub fn with_past(self, earlier: Vec<Option<(Duration, TestPast)>>) -> Vec<CompactTest> {
+        // In a first run, to be new says nothing.
+        let is_first = earlier.iter().all(Option::is_none);
+        let (mut tests, mut earlier) = (Vec::with_capacity(self.tests.len()), earlier.into_iter());
+        for (number, listed) in (0..).zip(self.tests) {
+            let (estimate, past) = earlier.next().flatten().unzip();
             let (mut past, file) = (past.unwrap_or_default(), self.files.get(listed.source()));
             let before = std::mem::replace(&mut past.file, file.copied());
             let has_changed = estimate.is_none() || before.is_some() && before != past.file;
             let suspicion = match past.since_failure {
                 Some(0) => Some(Suspicion::FailedLast),
-                _ if has_changed => Some(Suspicion::Changed),
+                _ if has_changed && !is_first => Some(Suspicion::Changed),
                 runs => runs.map(|_| Suspicion::FailedLately),
             };
-            KnownTest {
-                listed,
+            let record = TestRecord {
                 estimate,
                 suspicion,
                 past,
-            }
-        };
-        let mut tests = Vec::from_iter(self.tests.into_iter().map(known));
-        // In a first run, to be new says nothing.
-        if tests.iter().all(|test| test.estimate.is_none()) {
-            tests.iter_mut().for_each(|test| test.suspicion = None);
+                ..TestRecord::new(TestNumber(number), listed, 0)
+            };
+            tests.push(CompactTest::new(record, &tests));
         }
         tests
     }

@@ -45,19 +45,22 @@ pub struct TestRecord {
     pub listed: ListedTest,
     pub environment: usize,
     /// How long the test took in an earlier run.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<Duration>,
     /// The last bucket that the test was in, and whose that was.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub bucket: Option<(u32, AgentName)>,
     /// Set while a worker is to run the test.
-    #[serde(rename = "turn")]
-    pub assignment: Option<AssignedTest>,
+    #[serde(rename = "turn", skip_serializing_if = "Option::is_none")]
+    pub assignment: Option<Box<AssignedTest>>,
     pub attempts: Vec<RecordedAttempt>,
     /// The test gets no more attempts.
     pub settled: bool,
     /// How many workers were lost while they ran it.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub losses: u32,
-    #[serde(rename = "inquiry")]
-    pub investigation: Option<Investigation>,
+    #[serde(rename = "inquiry", skip_serializing_if = "Option::is_none")]
+    pub investigation: Option<Box<Investigation>>,
     /// If set, the record is no test: it holds this part of the cases of that test's latest attempt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part_of: Option<(TestNumber, u32)>,
@@ -79,8 +82,8 @@ pub struct TestRecord {
     pub unmet: String,
 }
 
-fn is_zero(bits: &u64) -> bool {
-    *bits == 0
+fn is_zero(number: &(impl Copy + Into<u64>)) -> bool {
+    (*number).into() == 0
 }
 
 impl TestRecord {
@@ -159,8 +162,10 @@ pub struct AssignedTest {
     pub since: u32,
     pub purpose: Purpose,
     /// The indexes of the tests to run before this one, in a trial.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<u32>,
     /// The revision that took the test back. It is the worker's until that is confirmed.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub recalled: Option<u32>,
 }
 

@@ -392,7 +392,7 @@ impl TestRecord {
                 message: shown.message.clone(),
                 output: shown.output.clone(),
                 evidence: investigation
-                    .map(Investigation::evidence)
+                    .map(|investigation| investigation.evidence())
                     .unwrap_or_default(),
                 polluters: investigation
                     .map(|investigation| investigation.polluters.clone())

@@ -9,7 +9,7 @@ use testrig_plan::Attributes;
 use super::{Outcome, TestNumber};
 
 /// One entry of the listing that an agent uploads. No two have the same id.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ListedTest {
     pub id: String,
     /// Tests of one file are cheaper together.

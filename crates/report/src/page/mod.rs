@@ -99,6 +99,11 @@ pub(crate) fn facts(all: impl IntoIterator<Item = Fact>) -> Vec<Fact> {
 pub(crate) fn bounded(mut table: Table) -> [Block; 2] {
     let more = table.rows.len().saturating_sub(MOST_ROWS);
     table.rows.truncate(MOST_ROWS);
+    cut_short(table, more)
+}
+
+/// A table, and a note on the rows that it leaves out.
+pub(crate) fn cut_short(table: Table, more: usize) -> [Block; 2] {
     let note = (more > 0).then(|| format!("{} more are in result.json", units::count(more as u64)));
     [Block::Table(table), Block::Notes(Vec::from_iter(note))]
 }

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod baselines;
+mod filters;
 mod series;
 
 use std::sync::Arc;
@@ -16,15 +17,19 @@ use testrig_protocol::client::{AuditEntry, Retention};
 use testrig_protocol::measures::Totals;
 use testrig_protocol::model::{StoredModel, WalkSegment};
 use testrig_protocol::record::{Batch, RunRecord};
-use testrig_protocol::suite::TestRecord;
+use testrig_protocol::suite::{CompactTest, ProjectDurations, TestPast, TestRecord};
 use testrig_protocol::token::{IssuedToken, Principal, Role, Secret};
 use testrig_protocol::view::RunState;
-use testrig_protocol::{RunId, Time};
+use testrig_protocol::{RunFilter, RunId, Time};
 use testrig_store::{Durability, Error, Location, Store};
 
 use crate::baselines::{
     a_branch_prefers_its_own_target_and_takes_an_accepted_run,
     a_reference_is_of_one_target_and_outlasts_its_runs,
+};
+use crate::filters::{
+    a_filter_finds_what_reading_every_run_would_also_in_an_older_store,
+    a_list_of_runs_with_many_agents_is_brief_or_comes_in_short_pages,
 };
 use crate::series::a_long_timeline_is_merged_and_loses_no_count;
 
@@ -115,6 +120,8 @@ on_both! {
     durations_go_with_the_last_run_that_measured_them,
     a_reference_is_of_one_target_and_outlasts_its_runs,
     a_branch_prefers_its_own_target_and_takes_an_accepted_run,
+    a_filter_finds_what_reading_every_run_would_also_in_an_older_store,
+    a_list_of_runs_with_many_agents_is_brief_or_comes_in_short_pages,
     no_name_keeps_a_batch_from_being_stored,
     tokens_actions_models_and_walks_come_back_as_they_were_put,
 }
@@ -166,7 +173,11 @@ async fn an_unfinished_run_is_there_after_reopening_and_ids_go_on(place: Place) 
         (&saved.record, &saved.plan),
         (&batch.runs[0], &batch.plans[&RunId(1)])
     );
-    let listed = store.runs(None, 10).await.unwrap().remove(0);
+    let listed = store
+        .runs(&RunFilter::default(), None, 10)
+        .await
+        .unwrap()
+        .remove(0);
     assert_eq!(
         (listed.name.as_str(), listed.state),
         ("it's; --", RunState::Queued)
@@ -214,10 +225,19 @@ async fn a_store_from_a_newer_version_is_refused(place: Place) {
     assert!(state().await == before);
 }
 
-fn test(number: u32, id_length: usize) -> (RunId, TestRecord) {
+fn test(number: u32, id_length: usize) -> (RunId, CompactTest) {
     let listed = serde_json::json!({ "id": "x".repeat(id_length) });
     let record = serde_json::json!({ "number": number, "listed": listed, "environment": 0, "attempts": [], "settled": false, "losses": 0 });
-    (RunId(1), serde_json::from_value(record).unwrap())
+    let record: TestRecord = serde_json::from_value(record).unwrap();
+    (RunId(1), record.into())
+}
+
+fn durations(project: &str, ids: &[&str], last: (Duration, TestPast)) -> Vec<ProjectDurations> {
+    let tests = ids
+        .iter()
+        .map(|&id| (id.into(), last.0, last.1.clone().into()));
+    let (project, tests) = (project.to_owned(), tests.collect());
+    vec![ProjectDurations { project, tests }]
 }
 
 async fn tests_come_in_pages_of_bounded_size_and_again_when_they_change(place: Place) {
@@ -226,13 +246,13 @@ async fn tests_come_in_pages_of_bounded_size_and_again_when_they_change(place: P
     batch.tests = (0..1003)
         .map(|number| test(number, if number < 3 { 1 << 20 } else { 1 }))
         .collect();
-    let mut past = testrig_protocol::suite::TestPast::default();
+    let mut past = TestPast::default();
     past.count_run(true);
     let last = (Duration::from_micros(7), past);
-    batch.durations = [(("shop".to_owned(), "it's".to_owned()), last.clone())].into();
+    batch.durations = durations("shop", &["it's"], last.clone());
     store.commit(&batch).await.unwrap();
     let mut cursor = 0;
-    for size in [2, 1000, 1, 0] {
+    for size in [1, 1, 1000, 1, 0] {
         let (page, next) = store.tests(RunId(1), cursor, false).await.unwrap();
         assert_eq!(page.len(), size);
         cursor = next;
@@ -244,15 +264,28 @@ async fn tests_come_in_pages_of_bounded_size_and_again_when_they_change(place: P
     store.commit(&change).await.unwrap();
     assert_eq!(
         store.tests(RunId(1), cursor, false).await.unwrap().0,
-        [test(5, 2).1]
+        [test(5, 2).1.record().into_owned()]
     );
     assert_eq!(store.tests(RunId(1), 0, true).await.unwrap().0, []);
+    let mut change = test(7, 1);
+    change.1.unpack().unmet = "gpu=yes".to_owned();
+    let (notable, tests) = (change.1.record().into_owned(), vec![change, test(8, 1)]);
+    let batch = Batch {
+        tests,
+        ..Batch::default()
+    };
+    store.commit(&batch).await.unwrap();
+    let (page, cursor) = store.stored_tests(RunId(1), 0, true).await.unwrap();
+    let page: Vec<TestRecord> = serde_json::from_str(page.get()).unwrap();
+    assert_eq!(page, [notable]);
+    let (page, _) = store.stored_tests(RunId(1), cursor, true).await.unwrap();
+    assert_eq!(page.get(), "[]");
     assert_eq!(store.saved().await.unwrap().runs[0].tests.len(), 1003);
     assert_eq!(
-        Vec::from_iter(store.durations("shop", &["new", "it's"]).await.unwrap()),
-        [("it's".to_owned(), last)]
+        store.durations("shop", &["new", "it's"]).await.unwrap(),
+        [None, Some(last)]
     );
-    assert!(store.durations("blog", &["it's"]).await.unwrap().is_empty());
+    assert_eq!(store.durations("blog", &["it's"]).await.unwrap(), [None]);
 }
 
 /// A run that has ended so many minutes into 1970.
@@ -304,10 +337,10 @@ async fn pruning_goes_by_the_end_and_spares_kept_and_unfinished_runs(place: Plac
     assert_eq!(expired(Some(0), None).await, [1, 2, 4].map(RunId));
 
     for run in [1, 5] {
-        store.remove_run(RunId(run)).await.unwrap();
+        store.remove_runs(&[RunId(run)]).await.unwrap();
     }
     store.note_announced(RunId(3)).await.unwrap();
-    let listed = store.runs(None, 10).await.unwrap();
+    let listed = store.runs(&RunFilter::default(), None, 10).await.unwrap();
     assert_eq!(
         Vec::from_iter(
             listed
@@ -333,7 +366,7 @@ async fn durations_go_with_the_last_run_that_measured_them(place: Place) {
         store.next_run_id().await.unwrap();
         store
             .commit(&Batch {
-                durations: [((String::new(), test.to_owned()), Default::default())].into(),
+                durations: durations("", &[test], Default::default()),
                 ..Batch::default()
             })
             .await
@@ -341,14 +374,8 @@ async fn durations_go_with_the_last_run_that_measured_them(place: Place) {
     }
     store.trim(RunId(1)).await.unwrap();
     assert_eq!(
-        Vec::from_iter(
-            store
-                .durations("", &["old", "new"])
-                .await
-                .unwrap()
-                .into_keys()
-        ),
-        ["new"]
+        store.durations("", &["old", "new"]).await.unwrap(),
+        [None, Some(Default::default())]
     );
 }
 
@@ -359,18 +386,11 @@ async fn no_name_keeps_a_batch_from_being_stored(place: Place) {
         String::from_iter((0..500).map(|_| Secret::generate().to_string())),
     );
     Arc::make_mut(batch.plans.get_mut(&RunId(1)).unwrap()).name = "a\0b".to_owned();
-    batch.durations = ["a\0b", &long]
-        .map(|id| ((String::new(), id.to_owned()), Default::default()))
-        .into();
+    batch.durations = durations("", &["a\0b", &long], Default::default());
     store.commit(&batch).await.unwrap();
     assert_eq!(store.saved().await.unwrap().runs[0].plan.name, "a\0b");
-    assert!(
-        store
-            .durations("", &["a\0b", &long])
-            .await
-            .unwrap()
-            .is_empty()
-    );
+    let found = store.durations("", &["a\0b", &long]).await.unwrap();
+    assert_eq!(found, [None, None]);
 }
 
 async fn tokens_actions_models_and_walks_come_back_as_they_were_put(place: Place) {
@@ -454,7 +474,13 @@ async fn a_second_hub_is_refused_or_else_the_first_can_store_no_more() {
         Err(Error::Displaced)
     ));
     assert!(matches!(first.hold().await, Err(Error::Displaced)));
-    assert!(second.runs(None, 10).await.unwrap().is_empty());
+    assert!(
+        second
+            .runs(&RunFilter::default(), None, 10)
+            .await
+            .unwrap()
+            .is_empty()
+    );
 }
 
 #[tokio::test]

@@ -73,17 +73,19 @@ impl Suite {
         self.running.insert(lease, running.collect());
         // A unit that has begun goes on to its end.
         let begun = self.running[&lease].keys();
-        let begun = BTreeSet::from_iter(begun.filter_map(|&test| self.table[test].unit()));
+        let begun =
+            BTreeSet::from_iter(begun.filter_map(|&test| self.table[test].outline().unit()));
         let mut recalled = self.table.held_by(lease).recalled.clone();
         recalled.retain(|&test| {
             self.table[test]
+                .outline()
                 .unit()
                 .is_none_or(|unit| !begun.contains(&unit))
         });
         for test in recalled {
-            let recalled = self.table[test]
-                .assignment
-                .as_ref()
+            let recalled = self
+                .table
+                .assignment(test)
                 .and_then(|assignment| assignment.recalled);
             if recalled <= Some(revision) && !self.running[&lease].contains_key(&test) {
                 self.take_back(test, &round.lease(lease).record, false, round.tests);
@@ -104,10 +106,7 @@ impl Suite {
     }
 
     fn is_held_by(&self, test: TestNumber, lease: u32) -> bool {
-        let assignment = self
-            .table
-            .get(test)
-            .and_then(|test| test.assignment.as_ref());
+        let assignment = self.table.assignment(test);
         assignment.is_some_and(|assignment| assignment.lease == lease)
     }
 
@@ -130,8 +129,9 @@ impl Suite {
         let has_parts = attempt.part.is_some();
         let mut recorded = self.recorded(lease, attempt, round);
         let holder = &mut round.leases[lease as usize];
-        let is_ended = outcome.is_failure() && self.table[number].ended_by.is_some();
-        let is_blamed = |case| self.table[number].is_blamed(case);
+        let (test, id) = (self.table[number].outline(), self.table[number].id());
+        let is_ended = outcome.is_failure() && test.ended_by.is_some();
+        let is_blamed = |case| test.is_blamed(case);
         let is_excused = outcome.is_failure() && !recorded.cases.iter().any(is_blamed);
         // Such a failure says nothing of its agent's health.
         let sign = if is_ended || is_excused {
@@ -142,8 +142,7 @@ impl Suite {
         recorded.serial = super::health::note(&mut holder.record.suite.health, number, sign);
         let again = outcome.is_failure()
             && !is_ended
-            && (self.table[number].timely().count() as u32)
-                < round.tests.retries_of(&self.table[number].listed.id);
+            && (test.timely().count() as u32) < round.tests.retries_of(id);
         // A retry stays on its agent if it can, or a fault of the machine would pass for flakiness.
         let here = again && holder.record.state == LeaseState::Working;
         if here {
@@ -176,7 +175,7 @@ impl Suite {
 
     /// Makes the parts count as their test does, or drops them if they are of an earlier attempt.
     fn settle_parts(&mut self, test: TestNumber, has_parts: bool) {
-        let settled = self.table[test].settled;
+        let settled = self.table[test].outline().settled;
         for part in self.table.parts_of(test) {
             self.table.update(part, |record| {
                 record.settled = settled;
@@ -205,7 +204,8 @@ impl Suite {
         let is_it =
             |one: &RecordedAttempt| (one.lease, one.chain, one.void) == (lease, late.chain, false);
         let test = self.table.get(late.test);
-        let Some(place) = test.and_then(|test| test.attempts.iter().rposition(is_it)) else {
+        let Some(place) = test.and_then(|test| test.record().attempts.iter().rposition(is_it))
+        else {
             return self.record_late_failure(lease, late, round);
         };
         self.trim(&mut late.cases);
@@ -226,7 +226,7 @@ impl Suite {
 
     fn recorded(&self, lease: u32, mut attempt: Attempt, round: &SuiteContext) -> RecordedAttempt {
         self.trim(&mut attempt.cases);
-        let id = &self.table[attempt.test].listed.id;
+        let id = self.table[attempt.test].id();
         mark_quarantined(&mut attempt.cases, id, round.tests);
         RecordedAttempt {
             agent: round.lease(lease).record.agent.clone(),

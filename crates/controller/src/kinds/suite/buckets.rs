@@ -71,7 +71,7 @@ impl Suite {
                 let recalled = holding
                     .recalled
                     .iter()
-                    .flat_map(|&test| &self.table[test].assignment);
+                    .flat_map(|&test| self.table.assignment(test));
                 let recalled = BTreeSet::from_iter(recalled.map(|assignment| assignment.sequence));
                 slots.saturating_sub(holding.sequences.len() + recalled.len())
             }
@@ -91,7 +91,7 @@ impl Suite {
         let listing = &self.listings[&lease];
         let taken = self.pools[environment].take(
             &self.table,
-            (|test| listing.contains_key(test), groups),
+            (|test| listing.has(*test), groups),
             |sequence| {
                 count += sequence.tests.len();
                 count >= size
@@ -124,7 +124,7 @@ impl Suite {
         let (mut sequences, mut tests, mut cost) = (0, 0, Duration::ZERO);
         pool.take(
             &self.table,
-            (|test| listing.contains_key(test), groups),
+            (|test| listing.has(*test), groups),
             |sequence| {
                 (sequences, tests, cost) = (
                     sequences + 1,
@@ -184,14 +184,14 @@ impl Suite {
         let (slots, running) = (round.slots(lease) as usize, self.running.get(&lease));
         let is_free = move |test: &TestNumber| {
             !running.is_some_and(|running| running.contains_key(test))
-                && self.table[*test].groups == 0
-                && self.table[*test].timely().next().is_none()
+                && self.table[*test].outline().groups == 0
+                && self.table[*test].outline().timely().next().is_none()
         };
         let sequences = self.table.held_by(lease).sequences.values().enumerate();
         let pieces = sequences.flat_map(move |(place, sequence)| {
             let tests = Vec::from_iter(sequence.iter().map(|&(_, test)| test));
             let has_begun = place < slots;
-            match self.table[tests[0]].listed.group {
+            match self.table[tests[0]].outline().listed.group {
                 Some(_) if has_begun => Vec::new(),
                 Some(_) => vec![tests],
                 None => Vec::from_iter(tests.iter().skip(has_begun.into()).map(|&test| vec![test])),
@@ -204,10 +204,10 @@ impl Suite {
     fn spare(&self, victim: u32, thief: u32, round: &SuiteContext) -> (Duration, Vec<TestNumber>) {
         let (running, listing) = (self.running.get(&victim), &self.listings[&thief]);
         let mut pieces = Vec::from_iter(self.movable(victim, round));
-        pieces.retain(|piece| piece.iter().all(|test| listing.contains_key(test)));
+        pieces.retain(|piece| piece.iter().all(|&test| listing.has(test)));
         let usual = self.table.mean_time().unwrap_or_default();
         let cost = |test: &TestNumber| {
-            self.table[*test].estimate.unwrap_or(usual) + Duration::from_micros(1)
+            self.table[*test].estimate().unwrap_or(usual) + Duration::from_micros(1)
         };
         let all: Duration = pieces.iter().flatten().map(cost).sum();
         let (mut tests, mut sum) = (Vec::new(), Duration::ZERO);

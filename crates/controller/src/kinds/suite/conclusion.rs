@@ -71,9 +71,8 @@ impl Suite {
         let is_its = |one: &RecordedAttempt| one.lease == lease && !one.outcome().is_failure();
         let passed = self
             .table
-            .all()
-            .filter(|test| test.valid().next_back().is_some_and(is_its));
-        for test in Vec::from_iter(passed.map(|test| test.number)) {
+            .such_as(|test| test.valid().next_back().is_some_and(is_its));
+        for test in Vec::from_iter(passed.map(|test| test.number())) {
             self.table.update(test, |test| {
                 test.attempts
                     .iter_mut()
@@ -122,17 +121,16 @@ impl Suite {
             .filter(|lease| lease.record.suite.environment == environment);
         let failed = self
             .table
-            .all()
-            .filter(|test| test.environment == environment && test.has_failed());
+            .such_as(|test| test.environment == environment && test.has_failed());
         let failures = failed.filter_map(|test| {
-            let attempt = test.valid().next_back()?;
+            let attempt = test.outline().valid().next_back()?;
             let lease = &leases[attempt.lease as usize];
             let case = attempt
                 .cases
                 .iter()
                 .find(|case| case.outcome.is_failure())?;
             (!lease.is_live() && owes_evidence(lease))
-                .then(|| (test.listed.id.clone(), case.message.clone()))
+                .then(|| (test.id().to_owned(), case.message.clone()))
         });
         SuiteEvidence {
             evidence: own

@@ -83,7 +83,7 @@ impl Suite {
         self.open_investigations(environment, round.tests.diagnose);
         let in_environment = |suite: &Self| -> Vec<TestNumber> {
             let open = suite.table.open_investigations.iter().copied();
-            open.filter(|&test| suite.table[test].environment == environment)
+            open.filter(|&test| suite.table[test].outline().environment == environment)
                 .collect()
         };
         // A worker that is out of reach may come back until its lease ends.
@@ -91,7 +91,7 @@ impl Suite {
         for test in in_environment(self) {
             // A trial may run the tests of any group, so it then runs alone.
             let has_room = round.tests.groups.is_empty() || !self.table.is_any_held();
-            if self.table[test].assignment.is_none() && !waiting && has_room {
+            if self.table.assignment(test).is_none() && !waiting && has_room {
                 self.investigate(test, workers, round);
             }
         }
@@ -103,21 +103,25 @@ impl Suite {
         let Some(room @ 1..) = budget.checked_sub(self.table.inquiries) else {
             return;
         };
-        let fresh = self.table.all().filter(|test| {
+        let fresh = self.table.such_as(|test| {
             test.environment == environment
                 && test.settled
                 && test.investigation.is_none()
                 && test.part_of.is_none()
                 && test.losses < 2
                 && test.ended_by.is_none()
+                && first_failure(test).is_some()
         });
-        let failed =
-            fresh.filter_map(|test| Some((!test.has_failed(), test.number, first_failure(test)?)));
-        let mut failed: Vec<_> = failed.collect();
-        failed.sort_by_key(|&(flaky, number, _)| (flaky, number));
+        let mut failed = Vec::from_iter(fresh);
+        failed.sort_by_key(|test| !test.outline().has_failed());
         let chosen = failed.into_iter().take(room as usize);
         let chosen: Vec<_> = chosen
-            .map(|(_, test, failure)| (test, self.predecessors(failure)))
+            .filter_map(|test| {
+                Some((
+                    test.number(),
+                    self.predecessors(first_failure(&test.record())?),
+                ))
+            })
             .collect();
         for (test, (neighbours, predecessors)) in chosen {
             let investigation = Investigation {
@@ -126,7 +130,7 @@ impl Suite {
                 ..Investigation::default()
             };
             self.table
-                .update(test, |test| test.investigation = Some(investigation));
+                .update(test, |test| test.investigation = Some(investigation.into()));
         }
     }
 
@@ -136,8 +140,11 @@ impl Suite {
             one.lease == failure.lease && (1..failure.serial).contains(&one.serial)
         };
         // A test that had to be ended would hang again.
-        let tests = self.table.all().filter(|test| test.ended_by.is_none());
+        let tests = self.table.such_as(|test| {
+            test.ended_by.is_none() && test.attempts.iter().any(|one| one.lease == failure.lease)
+        });
         let found = tests.filter_map(|test| {
+            let test = test.record();
             let attempt = test.attempts.iter().find(before)?;
             Some((attempt.chain == failure.chain, attempt.serial, test.number))
         });
@@ -152,7 +159,7 @@ impl Suite {
 
     /// Orders the next trial, or closes the investigation.
     fn investigate(&mut self, number: TestNumber, workers: &[u32], round: &mut SuiteContext) {
-        let test = &self.table[number];
+        let test = &*self.table[number].record();
         let (Some(investigation), Some(failure)) = (&test.investigation, first_failure(test))
         else {
             return self.close_investigation(number, None, 0..0);
@@ -161,7 +168,7 @@ impl Suite {
             workers
                 .iter()
                 .copied()
-                .filter(|lease| self.listings[lease].contains_key(&number))
+                .filter(|lease| self.listings[lease].has(number))
         };
         let agent = |lease: u32| &round.lease(lease).record.agent;
         let here = able()
@@ -204,7 +211,7 @@ impl Suite {
         };
         let after = before
             .iter()
-            .filter_map(|test| self.listings[&lease].get(test).copied());
+            .filter_map(|&test| self.listings[&lease].index_of(test));
         self.assign(
             lease,
             &[number],
@@ -221,11 +228,12 @@ impl Suite {
         suspects: Range<usize>,
     ) {
         let suspects = self.table[number]
+            .outline()
             .investigation
             .iter()
             .flat_map(|one| &one.predecessors[suspects.clone()]);
         let polluters = suspects
-            .map(|&test| self.table[test].listed.id.clone())
+            .map(|&test| self.table[test].id().to_owned())
             .collect();
         self.table.update(number, |test| {
             let investigation = test.investigation.get_or_insert_default();

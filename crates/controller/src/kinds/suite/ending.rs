@@ -17,7 +17,7 @@ impl SuiteBody {
         let lease = run.live().find(|one| one.record.agent == wanted.agent)?;
         let lease = lease.record.id.number;
         let mut running = self.suite.executing.get(&lease)?.iter();
-        let found = running.find(|one| self.suite.table[one.test].listed.id == wanted.test)?;
+        let found = running.find(|one| self.suite.table[one.test].id() == wanted.test)?;
         Some((found.test, lease))
     }
 
@@ -32,13 +32,13 @@ impl SuiteBody {
             .find_running(run, wanted)
             .ok_or_else(|| wanted.absence())?;
         let (id, agent) = (&wanted.test, &wanted.agent);
-        let mut assignments = self.suite.table[test].assignment.iter();
-        if assignments.any(|one| one.purpose != Purpose::Attempt) {
+        let assignment = self.suite.table.assignment(test);
+        if assignment.is_some_and(|one| one.purpose != Purpose::Attempt) {
             return Err(format!(
                 "{id} has its outcome, and runs again only as a trial; stop the run to end that"
             ));
         }
-        if self.suite.table[test].ended_by.is_none() {
+        if self.suite.table[test].outline().ended_by.is_none() {
             run.note(false, format!("{by} ended {id:.200} on {agent}"), rig);
             self.suite
                 .table
@@ -55,8 +55,8 @@ impl Suite {
         let tests = held.ordered().chain(held.recalled.iter().copied());
         let orders = tests.filter_map(|test| {
             Some(EndOrder {
-                by: self.table[test].ended_by.clone()?,
-                index: self.table[test].assignment.as_ref()?.index,
+                by: self.table[test].outline().ended_by.clone()?,
+                index: self.table.assignment(test)?.index,
             })
         });
         orders.collect()

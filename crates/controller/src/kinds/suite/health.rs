@@ -49,18 +49,19 @@ impl Suite {
             let (Probe::Elsewhere(test) | Probe::Control(test)) = probe;
             let prober = workers.iter().copied().find(|&lease| {
                 (lease == suspect) == (probe == Probe::Control(test))
-                    && self.listings[&lease].contains_key(&test)
+                    && self.listings[&lease].has(test)
             });
-            let is_harmless = self.table[test].losses == 0 && self.table[test].groups == 0;
+            let outline = self.table[test].outline();
+            let is_harmless = outline.losses == 0 && outline.groups == 0;
             let prober = prober.filter(|_| is_harmless);
             set_probe(suspect, prober.map(|_| probe), round);
             probing |= prober.is_some();
             if let Some(prober) = prober
-                && self.table[test].assignment.is_none()
-                && self.table[test].settled
+                && outline.assignment.is_none()
+                && outline.settled
             {
                 self.assign(prober, &[test], Purpose::Probe(suspect), Vec::new(), round);
-            } else if self.table[test].assignment.is_none() {
+            } else if outline.assignment.is_none() {
                 // The test is pending, and the suspect may be the only one that could take it.
                 set_probe(suspect, None, round);
             }
@@ -103,11 +104,11 @@ impl Suite {
         };
         let known = self
             .table
-            .all()
-            .filter(|test| test.groups == 0 && listing.contains_key(&test.number));
+            .such_as(|test| test.groups == 0 && time(test).is_some())
+            .filter(|test| listing.has(test.number()));
         Some(
             known
-                .filter_map(|test| Some((time(test)?, test.number)))
+                .filter_map(|test| Some((time(&test.record())?, test.number())))
                 .min()?
                 .1,
         )
@@ -123,9 +124,9 @@ impl Suite {
         };
         let struck = self
             .table
-            .all()
-            .filter(|test| test.ended_by.is_none() && test.attempts.iter().any(is_its));
-        let struck: Vec<_> = struck.map(|test| test.number).collect();
+            .such_as(|test| test.ended_by.is_none() && test.is_notable())
+            .filter(|test| test.record().attempts.iter().any(is_its));
+        let struck: Vec<_> = struck.map(|test| test.number()).collect();
         let mut cause = String::new();
         for &test in &struck {
             self.table.update(test, |test| {

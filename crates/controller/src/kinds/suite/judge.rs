@@ -99,8 +99,8 @@ fn failures(suite: &Suite, view: &SuiteView, counts: &Counts) -> Option<String> 
 
 /// The end of a sentence on tests that did not run, if no agent had their attributes.
 fn unmet(suite: &Suite) -> String {
-    let left = suite.table.all().filter(|test| !test.settled);
-    let needs = left.map(|test| test.unmet.clone());
+    let left = suite.table.such_as(|test| !test.settled);
+    let needs = left.map(|test| test.outline().unmet.clone());
     let needs = BTreeSet::from_iter(needs.filter(|needs| !needs.is_empty()));
     match needs.is_empty() {
         true => String::new(),
@@ -127,10 +127,8 @@ fn unmatched(suite: &Suite, tests: &Tests) -> Vec<String> {
 fn listed_in_some(suite: &Suite, tests: &Tests) -> Option<String> {
     let environments = Some(suite.table.environments.len()).filter(|&count| count > 1)?;
     let mut counts = BTreeMap::<&str, usize>::new();
-    for test in suite.table.all() {
-        if test.part_of.is_none() && test.repetition <= Some(1) {
-            *counts.entry(&test.listed.id).or_default() += 1;
-        }
+    for test in (suite.table).such_as(|test| test.part_of.is_none() && test.repetition <= Some(1)) {
+        *counts.entry(test.id()).or_default() += 1;
     }
     let is_free =
         |id: &str| (tests.rules.iter()).all(|rule| rule.agents.is_empty() || !rule.covers(id));

@@ -24,19 +24,22 @@ impl Suite {
             lease.record.suite.environment == environment && rules.can_split && !rules.is_serial
         });
         let slots = BTreeMap::from_iter(able.map(|lease| (&lease.record.agent, slots_of(lease))));
+        if slots.is_empty() {
+            return None;
+        }
         let (mut work, mut longest_test) = (Duration::ZERO, Duration::ZERO);
         // Each unit's tests may have run side by side, so it lasted from the first start to the last end.
         let mut spans = BTreeMap::<&str, (u64, u64)>::new();
         for test in self
             .table
-            .all()
-            .filter(|test| test.environment == environment && test.part_of.is_none())
+            .such_as(|test| test.environment == environment && test.part_of.is_none())
         {
-            let Some(attempt) = test.timely().next() else {
+            let record = test.record();
+            let Some(attempt) = record.timely().next() else {
                 continue;
             };
             (work, longest_test) = (work + attempt.time, longest_test.max(attempt.time));
-            if let (Some(unit), Some(end)) = (&test.listed.group, attempt.at) {
+            if let (Some(unit), Some(end)) = (&test.outline().listed.group, attempt.at) {
                 let start = end.0.saturating_sub(attempt.time.as_millis() as u64);
                 let span = spans.entry(unit).or_insert((start, end.0));
                 *span = (span.0.min(start), span.1.max(end.0));

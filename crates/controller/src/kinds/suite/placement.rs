@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use testrig_plan::{Attributes, TestRule, Tests};
-use testrig_protocol::suite::{KnownTest, TestNumber};
+use testrig_protocol::suite::{CompactTest, TestNumber};
 
 use super::groups::{Bits, GroupRoom, members};
 use super::state::{Suite, SuiteContext};
@@ -21,17 +21,17 @@ fn rules_where(tests: &Tests, wanted: impl Fn(&TestRule) -> bool) -> Bits {
 }
 
 /// For each test, the rules that bind it or its unit to a group or to agents.
-pub(super) fn binding_rules(tests: &Tests, listing: &[KnownTest]) -> Vec<Bits> {
+pub(super) fn binding_rules(tests: &Tests, listing: &[CompactTest]) -> Vec<Bits> {
     let binds = |rule: &TestRule| rule.group.is_some() || !rule.agents.is_empty();
-    let own = |test: &KnownTest| rules_where(tests, |r| binds(r) && r.covers(&test.listed.id));
+    let own = |test: &CompactTest| rules_where(tests, |r| binds(r) && r.covers(test.id()));
     let (mut all, mut units) = (Vec::from_iter(listing.iter().map(own)), HashMap::new());
     for (test, &rules) in listing.iter().zip(&all).filter(|(_, rules)| **rules != 0) {
-        if let Some(unit) = &test.listed.group {
+        if let Some(unit) = &test.outline().listed.group {
             *units.entry(unit).or_insert(0) |= rules;
         }
     }
     for (test, rules) in listing.iter().zip(&mut all) {
-        let unit = test.listed.group.as_ref();
+        let unit = test.outline().listed.group.as_ref();
         *rules |= unit.and_then(|unit| units.get(unit)).unwrap_or(&0);
     }
     all
@@ -86,7 +86,7 @@ impl Suite {
     /// Whether any test that waits in an environment is one that this lease could run.
     pub(super) fn could_take_more(&self, environment: usize, lease: u32) -> bool {
         let mut pending = self.table.environments[environment].pending.iter();
-        pending.any(|test| self.listings[&lease].contains_key(test))
+        pending.any(|&test| self.listings[&lease].has(test))
     }
 
     /// Whether to wait for an agent that serves another run, and that could take a test which is left over.
@@ -123,7 +123,7 @@ impl Suite {
     /// Gives the tests that are left over for want of an agent their reason.
     pub(super) fn explain_leftovers(&mut self, environment: usize, tests: &Tests) {
         let pending = self.table.environments[environment].pending.iter();
-        let unexplained = pending.filter(|&&test| self.table[test].unmet.is_empty());
+        let unexplained = pending.filter(|&&test| self.table[test].outline().unmet.is_empty());
         let reasons = unexplained.filter_map(|&test| {
             let needs = needs(*self.bound.get(&test)?, tests);
             (!needs.is_empty()).then_some((test, needs))

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
 use testrig_plan::Schedule;
-use testrig_protocol::suite::{TestNumber, TestRecord};
+use testrig_protocol::suite::{CompactTest, TestNumber, TestRecord};
 
 use super::groups::{Bits, GroupRoom};
 use super::table::TestTable;
@@ -40,8 +40,8 @@ pub(super) struct Pool {
     slots: u32,
 }
 
-fn cost(test: &TestRecord) -> Duration {
-    test.estimate.unwrap_or(GUESS) + OVERHEAD
+fn cost(test: &CompactTest) -> Duration {
+    test.estimate().unwrap_or(GUESS) + OVERHEAD
 }
 
 impl PendingSequence {
@@ -68,7 +68,7 @@ pub(super) fn gather(
             repetition,
             groups,
             ..
-        } = &table[test];
+        } = table[test].outline();
         let file = listed
             .file
             .as_ref()
@@ -94,7 +94,7 @@ pub(super) fn divide(
     most: usize,
     table: &TestTable,
 ) -> Vec<Vec<TestNumber>> {
-    match table[tests[0]].listed.group {
+    match table[tests[0]].outline().listed.group {
         Some(_) => vec![tests],
         None => tests.chunks(most).map(<[_]>::to_vec).collect(),
     }
@@ -136,7 +136,7 @@ impl Pool {
         }
         self.queues.clear();
         for sequence in sequences {
-            let groups = Some(table[sequence.tests[0]].groups).filter(|_| slots > 1);
+            let groups = Some(table[sequence.tests[0]].outline().groups).filter(|_| slots > 1);
             let queue = self.queues.entry(Reverse(groups.unwrap_or(0)));
             queue.or_default().push_back(sequence);
         }
@@ -146,7 +146,10 @@ impl Pool {
     /// of the time that the longest sequence has to spare, or else a tenth of all.
     fn put_suspects_first(&mut self, sequences: &mut [PendingSequence], table: &TestTable) {
         let suspects = sequences.iter().enumerate().filter_map(|(place, one)| {
-            let reasons = one.tests.iter().filter_map(|&test| table[test].suspicion);
+            let reasons = one
+                .tests
+                .iter()
+                .filter_map(|&test| table[test].outline().suspicion);
             Some((reasons.min()?, one.cost, place))
         });
         let mut suspects = Vec::from_iter(suspects);
@@ -189,7 +192,7 @@ impl Pool {
         for (&Reverse(groups), queue) in &mut self.queues {
             let mut passed_over = Vec::new();
             while let Some(mut one) = queue.pop_front_if(|_| !has_enough && room.admits(groups)) {
-                let groups = table[one.tests[0]].groups;
+                let groups = table[one.tests[0]].outline().groups;
                 if !room.admits(groups) || !one.tests.iter().any(&known) {
                     passed_over.push(one);
                     continue;
@@ -227,7 +230,7 @@ fn cut(
     table: &TestTable,
 ) -> Vec<(Duration, PendingSequence)> {
     if sequence.cost <= WORTH_PARTING.max(fair / 2)
-        || table[sequence.tests[0]].listed.group.is_some()
+        || table[sequence.tests[0]].outline().listed.group.is_some()
     {
         return vec![(sequence.cost, sequence)];
     }

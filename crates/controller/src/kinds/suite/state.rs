@@ -1,34 +1,33 @@
 //! The state of a suite, and the round of work in which its tests are handed out.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::mem::take;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use testrig_files::Content;
 use testrig_plan::{Agents, Schedule, Tests};
 use testrig_protocol::record::{Batch, LeaseState};
 use testrig_protocol::suite::{
-    AssignedTest, Purpose, Setting, SuiteRecord, TestNumber, TestOrder, TestRecord, TestSequence,
+    AssignedTest, CompactTest, Purpose, Setting, SuiteRecord, TestNumber, TestOrder, TestSequence,
 };
 use testrig_protocol::worker::Task;
 use testrig_protocol::{RunId, Time, units};
 
 use super::groups::Bits;
+use super::listing::Listing;
 use super::pool::Pool;
 use super::table::TestTable;
 use crate::lease::Lease;
 use crate::rig::Rig;
 use crate::run::Run;
 
-/// The index that each test has in an agent's listing.
-type Listing = Arc<HashMap<TestNumber, u32>>;
-
 #[derive(Debug)]
 pub(crate) struct Suite {
     pub table: TestTable,
     pub pools: Vec<Pool>,
     /// The listing of each lease, by its number.
-    pub listings: BTreeMap<u32, Listing>,
+    pub listings: BTreeMap<u32, Arc<Listing>>,
+    /// The same listings, by their files, their environments and the rules that their agents do not meet.
+    pub merged: BTreeMap<(Content, usize, Bits), Weak<Listing>>,
     /// The rules that bind a test to a group or to agents, if any do. They follow from the listings.
     pub bound: HashMap<TestNumber, Bits>,
     /// The tests that each lease is running, with when they began.
@@ -90,12 +89,13 @@ impl SuiteContext<'_> {
 }
 
 impl Suite {
-    pub fn restore(record: &SuiteRecord, tests: Vec<TestRecord>) -> Self {
+    pub fn restore(record: &SuiteRecord, tests: Vec<CompactTest>) -> Self {
         let environments = record.environments.len();
         Self {
             table: TestTable::restore(tests, environments),
             pools: (0..environments).map(|_| Pool::default()).collect(),
             listings: BTreeMap::new(),
+            merged: BTreeMap::new(),
             bound: HashMap::new(),
             running: BTreeMap::new(),
             executing: BTreeMap::new(),
@@ -106,10 +106,8 @@ impl Suite {
     }
 
     pub fn store_changes(&mut self, run: RunId, batch: &mut Batch) {
-        let changed = take(&mut self.table.changed).into_iter();
-        batch
-            .tests
-            .extend(changed.map(|test| (run, self.table[test].clone())));
+        let changed = self.table.take_changes();
+        batch.tests.extend(changed.map(|test| (run, test)));
     }
 
     /// Whether the hub knows which tests this lease can run.
@@ -142,13 +140,13 @@ impl Suite {
 
     fn sequences(&self, lease: &Lease) -> Vec<TestSequence> {
         let assignment = |&(_, test): &(u32, TestNumber)| {
-            let assigned = self.table[test].assignment.as_ref()?;
+            let (assigned, outline) = (self.table.assignment(test)?, self.table[test].outline());
             Some(TestOrder {
                 test,
                 index: assigned.index,
                 since: assigned.since,
-                retry: self.table[test].has_failed(),
-                with_unit: self.table[test].has_failed_with_its_unit(),
+                retry: outline.has_failed(),
+                with_unit: outline.has_failed_with_its_unit(),
                 trial: (assigned.purpose != Purpose::Attempt).then(|| assigned.after.clone()),
                 fresh: matches!(&assigned.purpose, Purpose::Diagnosis(setting) if *setting != Setting::Littered),
             })
@@ -201,7 +199,7 @@ impl Suite {
         if halted {
             for &lease in &workers {
                 let mut tests: Vec<_> = self.table.held_by(lease).ordered().collect();
-                tests.retain(|&test| !self.table[test].settled);
+                tests.retain(|&test| !self.table[test].outline().settled);
                 self.recall(lease, &tests, round);
             }
         } else {
@@ -286,14 +284,15 @@ impl Suite {
             let assignment = AssignedTest {
                 lease,
                 sequence,
-                index: self.listings[&lease][&test],
+                index: (self.listings[&lease].index_of(test))
+                    .expect("a lease gets what it has listed"),
                 since,
                 purpose: purpose.clone(),
                 after: after.clone(),
                 recalled: None,
             };
             self.table
-                .update(test, |test| test.assignment = Some(assignment));
+                .update(test, |test| test.assignment = Some(assignment.into()));
         }
     }
 

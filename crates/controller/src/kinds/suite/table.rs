@@ -1,22 +1,25 @@
 //! The records of a suite's tests. Every test is pending, held by one lease, or settled.
 //!
 //! The records are the truth, and are what is stored. All else here follows from them: a change
-//! takes a record out of the sums, and puts it back in.
+//! takes a record out of the sums, and puts it back in. A record is packed when it is stored.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 use std::time::Duration;
 
-use testrig_protocol::suite::{AgentTests, BucketView, Counts, KnownTest, TestNumber, TestRecord};
+use testrig_protocol::suite::{
+    AgentTests, AssignedTest, BucketView, CompactTest, Counts, TestNumber, TestRecord,
+};
 use testrig_protocol::{AgentName, Time};
 
 use super::groups::Bits;
 
 #[derive(Debug, Default)]
 pub(super) struct TestTable {
-    tests: Vec<TestRecord>,
-    numbers: HashMap<(usize, Option<u32>, String), TestNumber>,
+    tests: Vec<CompactTest>,
     parts: BTreeMap<(TestNumber, u32), TestNumber>,
-    pub changed: BTreeSet<TestNumber>,
+    changed: BTreeSet<TestNumber>,
     pub environments: Vec<Sums>,
     /// The tests that each lease holds, by its number.
     held: BTreeMap<u32, HeldTests>,
@@ -62,53 +65,46 @@ impl HeldTests {
 }
 
 impl std::ops::Index<TestNumber> for TestTable {
-    type Output = TestRecord;
+    type Output = CompactTest;
 
-    fn index(&self, test: TestNumber) -> &TestRecord {
+    fn index(&self, test: TestNumber) -> &CompactTest {
         &self.tests[test.0 as usize]
     }
 }
 
 impl TestTable {
-    pub fn restore(tests: Vec<TestRecord>, environments: usize) -> Self {
-        let mut table = Self::default();
+    pub fn restore(tests: Vec<CompactTest>, environments: usize) -> Self {
+        let mut table = Self {
+            tests,
+            ..Self::default()
+        };
         table.environments.resize_with(environments, Sums::default);
-        tests.into_iter().for_each(|test| table.push(test));
+        (0..table.next_number().0).for_each(|number| table.take_in(TestNumber(number)));
         table
     }
 
-    fn push(&mut self, test: TestRecord) {
-        let number = test.number;
-        match test.part_of {
-            Some(part) => self.parts.insert(part, number),
-            None => self.numbers.insert(
-                (test.environment, test.repetition, test.listed.id.clone()),
-                number,
-            ),
-        };
-        self.tests.push(test);
+    fn take_in(&mut self, number: TestNumber) {
+        let part = self[number].outline().part_of;
+        self.parts.extend(part.map(|part| (part, number)));
         self.count(number, 1);
     }
 
-    /// The number of a test, which is added if it is new.
+    /// Adds a test of a listing.
     pub fn admit(
         &mut self,
         (environment, repetition): (usize, Option<u32>),
-        test: &KnownTest,
+        listed: &CompactTest,
         groups: Bits,
     ) -> TestNumber {
-        let key = (environment, repetition, test.listed.id.clone());
-        if let Some(&known) = self.numbers.get(&key) {
-            return known;
+        let (mut test, outline) = (listed.clone(), listed.outline());
+        test.set_number(self.next_number());
+        let place = (environment, repetition, groups);
+        if (outline.environment, outline.repetition, outline.groups) != place {
+            let record = test.unpack();
+            (record.environment, record.repetition, record.groups) = place;
+            test.pack(&self.tests);
         }
-        self.add(TestRecord {
-            estimate: test.estimate,
-            repetition,
-            groups,
-            suspicion: test.suspicion,
-            past: test.past.clone(),
-            ..TestRecord::new(self.next_number(), test.listed.clone(), environment)
-        })
+        self.add(test)
     }
 
     /// The record that holds this part of a test's cases, which is added if it is new.
@@ -116,12 +112,13 @@ impl TestTable {
         if let Some(&known) = self.parts.get(&(test, part)) {
             return known;
         }
-        let whole = &self[test];
-        self.add(TestRecord {
+        let whole = self[test].record().into_owned();
+        let record = TestRecord {
             part_of: Some((test, part)),
             repetition: whole.repetition,
-            ..TestRecord::new(self.next_number(), whole.listed.clone(), whole.environment)
-        })
+            ..TestRecord::new(self.next_number(), whole.listed, whole.environment)
+        };
+        self.add(record.into())
     }
 
     pub fn parts_of(&self, test: TestNumber) -> Vec<TestNumber> {
@@ -131,31 +128,60 @@ impl TestTable {
             .collect()
     }
 
-    fn next_number(&self) -> TestNumber {
+    pub fn next_number(&self) -> TestNumber {
         TestNumber(self.tests.len() as u32)
     }
 
-    fn add(&mut self, test: TestRecord) -> TestNumber {
-        let number = test.number;
-        self.push(test);
+    fn add(&mut self, test: CompactTest) -> TestNumber {
+        let number = test.number();
+        self.tests.push(test);
+        self.take_in(number);
         self.changed.insert(number);
         number
     }
 
-    pub fn get(&self, test: TestNumber) -> Option<&TestRecord> {
+    pub fn get(&self, test: TestNumber) -> Option<&CompactTest> {
         self.tests.get(test.0 as usize)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &TestRecord> {
+    pub fn all(&self) -> impl Iterator<Item = &CompactTest> {
         self.tests.iter()
     }
 
+    /// The tests whose [outlines](CompactTest::outline) are `wanted`.
+    pub fn such_as(
+        &self,
+        wanted: impl Fn(&TestRecord) -> bool,
+    ) -> impl Iterator<Item = &CompactTest> {
+        // Neighbours share their outline, so one answer serves them all.
+        let mut last = None::<(&TestRecord, bool)>;
+        self.all().filter(move |&test| {
+            let outline = test.outline();
+            last.take_if(|(known, _)| !std::ptr::eq(*known, outline));
+            last.get_or_insert_with(|| (outline, wanted(outline))).1
+        })
+    }
+
+    pub fn assignment(&self, test: TestNumber) -> Option<&AssignedTest> {
+        self.get(test)?.outline().assignment.as_deref()
+    }
+
     pub fn update<T>(&mut self, test: TestNumber, change: impl FnOnce(&mut TestRecord) -> T) -> T {
+        self.tests[test.0 as usize].unpack();
         self.count(test, -1);
-        let result = change(&mut self.tests[test.0 as usize]);
+        let result = change(self.tests[test.0 as usize].unpack());
         self.count(test, 1);
         self.changed.insert(test);
         result
+    }
+
+    /// The tests that have changed since the last call.
+    pub fn take_changes(&mut self) -> impl ExactSizeIterator<Item = CompactTest> {
+        take(&mut self.changed).into_iter().map(|number| {
+            let (before, rest) = self.tests.split_at_mut(number.0 as usize);
+            rest[0].pack(before);
+            rest[0].clone()
+        })
     }
 
     pub fn held_by(&self, lease: u32) -> &HeldTests {
@@ -198,7 +224,11 @@ impl TestTable {
     fn count(&mut self, number: TestNumber, sign: i32) {
         let shift = |count: &mut u32| *count = count.saturating_add_signed(sign);
         let signed = |amount: u128| i64::from(sign) * amount as i64;
-        let test = &self.tests[number.0 as usize];
+        let compact = &self.tests[number.0 as usize];
+        let test = &*match compact.outline() {
+            outline if outline.attempts.is_empty() => Cow::Borrowed(outline),
+            _ => compact.record(),
+        };
         let sums = &mut self.environments[test.environment];
         if test.part_of.is_none() {
             shift(&mut sums.listed);
@@ -214,7 +244,7 @@ impl TestTable {
             }
         } else if test.part_of.is_none() {
             shift(&mut sums.left);
-            match test.estimate {
+            match compact.estimate() {
                 Some(estimate) => sums.known_micros += signed(estimate.as_micros()),
                 None => shift(&mut sums.unknown),
             }

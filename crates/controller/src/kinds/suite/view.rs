@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use testrig_plan::Tests;
 use testrig_protocol::suite::{
-    AgentTests, BucketView, Counts, EnvironmentView, Outcome, Running, SuiteView,
+    AgentTests, BucketView, CompactTest, Counts, EnvironmentView, Outcome, Running, SuiteView,
 };
 use testrig_protocol::{AgentName, Time, units};
 
@@ -61,7 +61,11 @@ impl Suite {
 
     /// In a result, a test that is not settled has the outcome of its attempts so far, or none.
     pub fn conclude(&self, run: &Run, mut view: SuiteView) -> SuiteView {
-        for test in self.table.all().filter(|test| !test.settled) {
+        for test in self
+            .table
+            .such_as(|test| !test.settled)
+            .map(CompactTest::outline)
+        {
             let environment = &mut view.environments[test.environment];
             environment.left = 0;
             test.outcomes()
@@ -94,14 +98,14 @@ impl Suite {
             let mut longest = Duration::ZERO;
             for running in self.executing.values().flatten() {
                 let test = &self.table[running.test];
-                if test.environment == environment
-                    && !test.settled
-                    && let Some(usual) = test.estimate.or(self.table.mean_time())
+                if test.outline().environment == environment
+                    && !test.outline().settled
+                    && let Some(usual) = test.estimate().or(self.table.mean_time())
                 {
                     let rest = remaining(
                         now.since(running.began),
                         usual,
-                        (tests.timeout_of(&test.listed.id))
+                        (tests.timeout_of(test.id()))
                             .unwrap_or(run.plan.timeouts.test)
                             .get(),
                     );
@@ -122,7 +126,7 @@ impl Suite {
         let mut tests: Vec<_> = tests.collect();
         tests.sort_by_key(|(one, _)| (one.began, one.test));
         let running = tests.into_iter().take(MOST_RUNNING).map(|(one, agent)| {
-            let (test, elapsed) = (&self.table[one.test], now.since(one.began));
+            let (test, elapsed) = (self.table[one.test].record(), now.since(one.began));
             Running {
                 id: test.listed.id.clone(),
                 agent: agent.clone(),
@@ -151,10 +155,9 @@ impl Suite {
     pub fn examples(&self, view: &SuiteView, wanted: impl Fn(Outcome) -> bool) -> String {
         let tests = self
             .table
-            .all()
-            .filter(|test| test.outcomes().into_iter().any(&wanted));
+            .such_as(|test| test.outcomes().into_iter().any(&wanted));
         let results = tests
-            .flat_map(|test| test.results(&view.environments))
+            .flat_map(|test| test.record().results(&view.environments))
             .filter(|result| wanted(result.outcome));
         let (names, mut seen) = (
             results.map(|one| one.with_environment(&one.id)),
@@ -166,9 +169,9 @@ impl Suite {
     /// The ids of all tests and of all their cases.
     pub fn ids(&self) -> impl Iterator<Item = &str> {
         self.table.all().flat_map(|test| {
-            let cases = test.valid().flat_map(|attempt| &attempt.cases);
+            let cases = test.outline().valid().flat_map(|attempt| &attempt.cases);
             let ids = cases.filter_map(|case| case.id.as_deref());
-            ids.chain([test.listed.id.as_str()])
+            ids.chain([test.id()])
         })
     }
 
@@ -179,8 +182,7 @@ impl Suite {
     /// How many failures were beyond the budget for diagnoses.
     pub fn undiagnosed(&self) -> u64 {
         self.table
-            .all()
-            .filter(|test| {
+            .such_as(|test| {
                 test.has_failed()
                     && test.part_of.is_none()
                     && test.investigation.is_none()

@@ -12,7 +12,7 @@ use std::io;
 use std::path::PathBuf;
 
 use testrig_os::files;
-use testrig_protocol::suite::{Outcome, SuiteView, TestResult};
+use testrig_protocol::suite::{Outcome, SuiteView};
 use testrig_protocol::view::RunView;
 
 pub use self::history::{quarantine_entries, test_histories};
@@ -58,10 +58,6 @@ impl KindReport for SuiteView {
 
     fn add_to_page(&self, results: &Results, page: &mut Page) {
         page::add(page, results, self);
-    }
-
-    fn junit_cases(&self, results: &Results) -> Vec<TestResult> {
-        results.tests().to_vec()
     }
 
     fn csv(&self, results: &Results) -> io::Result<Vec<u8>> {

@@ -9,7 +9,7 @@ use testrig_protocol::{AgentName, units};
 use super::{quarantine, rates, slots, tables};
 use crate::Results;
 use crate::page::charts::{Bar, Lanes};
-use crate::page::{Block, Excerpt, Page, bounded};
+use crate::page::{Block, Excerpt, MOST_ROWS, Page, bounded, cut_short};
 use crate::table::Column::{Number, State, Text};
 use crate::table::{Table, fact, table};
 
@@ -52,11 +52,11 @@ pub(super) fn add(page: &mut Page, results: &Results, view: &SuiteView) {
         "Failures",
         [Block::Excerpts(failures.collect())]
             .into_iter()
-            .chain(bounded(list(rest.iter().copied()))),
+            .chain(bounded_list(rest.iter().copied())),
     );
     page.add(
         "Not executed",
-        bounded(list(tests.iter().filter(|test| test.agent.is_none()))),
+        bounded_list(tests.iter().filter(|test| test.agent.is_none())),
     );
     let said = Excerpt::new(&format!("{} says", view.adapter), [], &view.summary);
     page.add(
@@ -70,13 +70,18 @@ pub(super) fn add(page: &mut Page, results: &Results, view: &SuiteView) {
     );
     page.add("Buckets over time", lanes(run).map(Block::Lanes));
     page.add("Agents", bounded(tables::agents(run)));
-    let mut slowest = Vec::from_iter(tests);
-    slowest.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    page.add_detail(
-        "Slowest tests",
-        [Block::Table(list(slowest.into_iter().take(SLOWEST)))],
-    );
-    page.add_detail("All tests", bounded(list(tests.iter())));
+    let mut slowest = Vec::<&TestResult>::new();
+    for test in tests {
+        let place = slowest.partition_point(|one| one.seconds >= test.seconds);
+        slowest.insert(place, test);
+        slowest.truncate(SLOWEST);
+    }
+    page.add_detail("Slowest tests", [Block::Table(list(slowest.into_iter()))]);
+    page.add_detail("All tests", bounded_list(tests.iter()));
+}
+
+fn bounded_list<'a>(mut tests: impl Iterator<Item = &'a TestResult>) -> [Block; 2] {
+    cut_short(list(tests.by_ref().take(MOST_ROWS)), tests.count())
 }
 
 fn list<'a>(tests: impl Iterator<Item = &'a TestResult>) -> Table {
