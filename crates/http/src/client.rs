@@ -141,6 +141,8 @@ impl Client {
         }
         let slot = &mut self.connections[message.server];
         poll_fn(|context| drop_if_closed(slot, context)).await;
+        // The request has spent most of its time waiting for a stream, on a connection that was then given up.
+        let mut is_late = false;
         loop {
             let reused = slot.is_some();
             let connection = match slot {
@@ -149,7 +151,10 @@ impl Client {
                     let endpoint = &route.endpoints()[message.server];
                     let user = (self.source, &mut self.group);
                     let made = Box::pin(connect_or_join(route, user, transfer, deadline)).await;
-                    slot.insert(made.map_err(|cause| endpoint.cause_of_silence(cause))?)
+                    slot.insert(made.map_err(|cause| match cause {
+                        Cause::ConnectTimeout if is_late => Cause::Timeout,
+                        _ => endpoint.cause_of_silence(cause),
+                    })?)
                 }
             };
             let (result, is_answered) = match connection {
@@ -186,6 +191,7 @@ impl Client {
                     let result = match ended {
                         Some(Ok(())) => response.ok_or(Cause::Malformed),
                         Some(Err(Broken::Unheard)) if may_repeat => {
+                            is_late = Instant::now() + route.timeout() / 2 > deadline;
                             *slot = None;
                             continue;
                         }

@@ -261,7 +261,7 @@ pub(super) fn warnings(
     );
     if load.retried > 0 {
         warnings.push(format!(
-            "{} had to be sent again, because the server closed a kept connection without answering; it may have seen both",
+            "{} had to be sent again, because the server refused an HTTP/2 stream, or closed a kept connection without answering; after a close, it may have seen both",
             units::counted(load.retried, "request")
         ));
     }
