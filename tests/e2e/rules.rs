@@ -126,6 +126,28 @@ fn a_quarantined_test_does_not_hide_the_leak_of_another_in_its_batch() {
 }
 
 #[test]
+fn a_batch_that_crashes_or_hangs_fails_although_each_of_its_tests_passes_or_is_forgiven() {
+    let lab = Lab::without_hub();
+    let plan =
+        "timeouts.test = '2s'\n[tests]\nlist = 'seq 3'\nrun = 'sh check.sh {ids}'\nslots = 1";
+    lab.write("plan.toml", plan);
+    for (trouble, message) in [
+        ("exit 23", "failed in one process"),
+        ("sleep 600", "did not end in one process"),
+    ] {
+        let script = format!(
+            "echo 1..$#; for id; do [ $id != 2 ] || printf 'not '; echo ok - $id; done
+            case $* in 1*3) {trouble};; *2*) exit 1;; esac"
+        );
+        lab.write("check.sh", script);
+        lab.run("run plan.toml --quarantine 2 --out out")
+            .exits(1)
+            .says(message);
+        assert_eq!(lab.test("2")["outcome"], "quarantined");
+    }
+}
+
+#[test]
 fn the_flaky_tests_of_local_runs_are_those_of_the_current_project() {
     let lab = Lab::without_hub();
     for name in ["shop", "bank"] {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use testrig_os::guard::{Exit, Finished, Mode};
@@ -39,6 +39,8 @@ struct Batch {
     is_to_repeat: bool,
     /// A failure of the process that none of the results accounts for.
     unexplained: Option<Case>,
+    /// The time limit is one test's, so a batch that passes it need not hang.
+    has_overrun: bool,
 }
 
 #[async_trait]
@@ -52,7 +54,7 @@ impl Runner for GenericRunner {
 
 impl GenericRunner {
     async fn run_some(&self, keys: &[Key], results: &mut Results) {
-        let (mut rest, mut together) = (keys.to_vec(), None);
+        let (mut rest, mut together, mut has_overrun) = (keys.to_vec(), None, false);
         keys.iter().for_each(|&key| results.began(key));
         while rest.len() > 1 && !results.is_halted() {
             results.new_process();
@@ -64,11 +66,12 @@ impl GenericRunner {
                 rest.retain(|&other| other != key);
                 results.give(key, time, cases);
             }
-            together = batch.unexplained;
+            (together, has_overrun) = (batch.unexplained, batch.has_overrun);
             if !batch.is_to_repeat {
                 break;
             }
         }
+        let (mut passed, mut their_time) = (Vec::new(), Duration::ZERO);
         for (place, &key) in rest.iter().enumerate() {
             if results.is_halted() {
                 break;
@@ -76,14 +79,52 @@ impl GenericRunner {
             let began = Instant::now();
             results.execute(&[key]);
             let mut cases = self.run_alone(key).await;
-            together.take_if(|_| Case::worst(&cases).is_failure());
-            // A failure must not vanish because no test shows it alone.
-            cases.extend(together.take_if(|_| place + 1 == rest.len()));
-            results.give(key, began.elapsed(), cases);
+            let time = began.elapsed();
+            if self.has_final_failure(&self.shared.ids[key], &cases) {
+                (together, has_overrun) = (None, false);
+            } else if !Case::worst(&cases).is_failure() {
+                passed.push(key);
+                their_time += time;
+            }
+            // A failure must not vanish because no test shows it alone, or only one that is forgiven.
+            if place + 1 == rest.len() {
+                if has_overrun || together.is_some() && passed.len() < rest.len() {
+                    together = self.failure_together(&passed, their_time).await;
+                }
+                cases.extend(together.take());
+            }
+            results.give(key, time, cases);
         }
     }
 
-    async fn launch(&self, keys: &[Key]) -> ProcessResult {
+    /// How one process fails with tests that have each passed alone, in this time.
+    async fn failure_together(&self, keys: &[Key], time: Duration) -> Option<Case> {
+        if keys.len() < 2 {
+            return None;
+        }
+        let limit = self.slot.limit_of(keys).saturating_add(2 * time);
+        let ProcessResult { finished, report } = self.launch(keys, limit).await;
+        let mut reported = report.iter().flat_map(|(reported, _)| reported);
+        let is_sound = matches!(finished.exit, Some(Exit::Unstarted(_) | Exit::Code(0)))
+            && !reported.any(|one| one.case.outcome.is_failure());
+        (!is_sound).then(|| self.case_of_batch(keys, finished))
+    }
+
+    fn case_of_batch(&self, keys: &[Key], finished: Finished) -> Case {
+        let [first, last] = [0, keys.len() - 1].map(|at| &self.shared.ids[keys[at]]);
+        let (outcome, what) = match finished.exit {
+            None => (Outcome::TimedOut, "did not end"),
+            Some(_) => (Outcome::Failed, "failed"),
+        };
+        let message = format!("these tests {what} in one process, and each passed alone");
+        Case {
+            id: Some(batch_id(first, last)),
+            output: finished.output + &finished.aside,
+            ..Case::new(outcome, message)
+        }
+    }
+
+    async fn launch(&self, keys: &[Key], limit: Duration) -> ProcessResult {
         let Slot {
             number,
             place,
@@ -114,11 +155,7 @@ impl GenericRunner {
             }
         };
         let finished = supervisor
-            .run(
-                (&program, Mode::Split),
-                (keys, self.slot.limit_of(keys)),
-                keep,
-            )
+            .run((&program, Mode::Split), (keys, limit), keep)
             .await;
         let read = tokio::task::spawn_blocking(move || {
             let mut cases = Cases::default();
@@ -174,7 +211,8 @@ impl GenericRunner {
 
     async fn run_alone(&self, key: Key) -> Vec<Case> {
         let id = self.shared.ids[key].as_str();
-        let ProcessResult { finished, report } = self.launch(&[key]).await;
+        let ProcessResult { finished, report } =
+            self.launch(&[key], self.slot.limit_of(&[key])).await;
         let Some((reported, whole)) = report else {
             return vec![cases::by_exit_code(finished, self.slot.limit)];
         };
@@ -218,7 +256,7 @@ impl GenericRunner {
 
     async fn run_batch(&self, keys: &[Key]) -> Batch {
         let ids = Vec::from_iter(keys.iter().map(|&key| self.shared.ids[key].as_str()));
-        let ProcessResult { finished, report } = self.launch(keys).await;
+        let ProcessResult { finished, report } = self.launch(keys, self.slot.limit_of(keys)).await;
         let mut ended = keys
             .iter()
             .filter(|&&key| self.slot.supervisor.is_to_end(key));
@@ -231,7 +269,7 @@ impl GenericRunner {
             };
         }
         let mut owned: Vec<Vec<Reported>> = ids.iter().map(|_| Vec::new()).collect();
-        // The time limit is one test's, and a command line that is too long is no test's fault.
+        // A command line that is too long is no test's fault.
         let mut failed = !matches!(
             finished.exit,
             None | Some(Exit::Unstarted(_) | Exit::Code(0))
@@ -240,9 +278,8 @@ impl GenericRunner {
         let mut usable = whole.is_ok();
         for one in reported {
             failed |= one.case.outcome.is_failure();
-            let is_called = |key: Key, name| {
-                [&self.shared.ids[key], self.shared.spelling(key)].contains(&name)
-            };
+            let is_called =
+                |key: Key, name| [&self.shared.ids[key], self.shared.spelling(key)].contains(&name);
             match one
                 .names
                 .iter()
@@ -257,7 +294,10 @@ impl GenericRunner {
                 .iter()
                 .flatten()
                 .any(|one| one.case.outcome.is_failure());
-        let mut batch = Batch::default();
+        let mut batch = Batch {
+            has_overrun: finished.exit.is_none(),
+            ..Batch::default()
+        };
         // After a crash, the cases that an id has may not be all of them.
         let has_exited =
             matches!(finished.exit, Some(Exit::Code(code)) if !CODES_OF_SIGNALS.contains(&code));
@@ -283,14 +323,8 @@ impl GenericRunner {
             (batch.results).retain(|(_, cases)| is_usual && Case::worst(cases).is_failure());
             batch.is_to_repeat = !batch.results.is_empty();
         }
-        batch.unexplained = (failed && batch.results.is_empty()).then(|| Case {
-            id: Some(batch_id(ids[0], ids[ids.len() - 1])),
-            output: finished.output + &finished.aside,
-            ..Case::new(
-                Outcome::Failed,
-                "these tests failed in one process, and each passed alone",
-            )
-        });
+        batch.unexplained =
+            (failed && batch.results.is_empty()).then(|| self.case_of_batch(keys, finished));
         batch
     }
 }
