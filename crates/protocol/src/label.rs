@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 const MARK: &str = "\0testrig-label";
 const FIELDS: [&str; 4] = [OS, ARCH, env!("CARGO_PKG_VERSION"), NUMBER];
 /// Changes whenever one build could misread another's messages.
-const NUMBER: &str = "9";
+const NUMBER: &str = "10";
 const LONGEST: usize = 128;
 
 /// The mark, `OS-ARCH`, the version and the protocol, with spaces between them, and then zeros.
