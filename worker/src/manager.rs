@@ -118,7 +118,11 @@ impl JobManager {
                 self.outbox.for_a_job(),
             );
             let kind = kinds::of(&job.plan);
-            tokio::spawn(job.run(kind));
+            tokio::spawn(async move {
+                job.run(kind).await;
+                // The machine has other uses between runs.
+                tokio::task::spawn_blocking(testrig_os::memory::release);
+            });
             jobs.push(Job {
                 lease: Some(lease),
                 plan,
