@@ -63,6 +63,11 @@ impl DispatcherHandle {
         self.calls.is_closed()
     }
 
+    /// Whether an input would have to wait for room.
+    pub fn is_busy(&self) -> bool {
+        self.calls.capacity() == 0
+    }
+
     pub async fn tell(&self, input: Input) -> Option<()> {
         self.calls.send(Call::Tell(input.into())).await.ok()
     }

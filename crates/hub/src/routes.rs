@@ -12,7 +12,8 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use testrig_protocol::handshake::{
-    Endpoint, LARGEST_MESSAGE, PROTOCOL, PROTOCOL_HEADER, ROLE_HEADER, VERSION, VERSION_HEADER,
+    Endpoint, LARGEST_MESSAGE, PROTOCOL, PROTOCOL_HEADER, READ_BUFFER, ROLE_HEADER, VERSION,
+    VERSION_HEADER, WORKER_FRAME,
 };
 use testrig_protocol::token::{Principal, Token};
 use tokio::sync::watch;
@@ -175,7 +176,10 @@ fn open(
     upgrade: WebSocketUpgrade,
 ) -> Response {
     upgrade
-        .read_buffer_size(endpoint.read_buffer())
+        .read_buffer_size(match endpoint {
+            Endpoint::Worker => WORKER_FRAME,
+            _ => READ_BUFFER,
+        })
         .max_message_size(LARGEST_MESSAGE)
         .max_frame_size(LARGEST_MESSAGE)
         .on_upgrade(move |socket| async move {

@@ -83,6 +83,8 @@ async fn exchange(
             },
             text = receive(&mut socket) => match text? {
                 text if text.starts_with(r#"{"heartbeat":"#) => dispatcher.tell_urgently(Input::Worker(connection, parse(text)?)).await?,
+                // A copy has no spare room, which counts when all workers' reports wait.
+                text if dispatcher.is_busy() => queue.send(text.as_str().into()).await.ok()?,
                 text => queue.send(text).await.ok()?,
             },
         }

@@ -36,14 +36,6 @@ pub enum Endpoint {
 }
 
 impl Endpoint {
-    /// How much a hub reads of such a connection at a time.
-    pub fn read_buffer(self) -> usize {
-        match self {
-            Self::Worker => 2 * WORKER_FRAME,
-            _ => READ_BUFFER,
-        }
-    }
-
     pub fn path(self) -> &'static str {
         match self {
             Self::Worker => "/worker",

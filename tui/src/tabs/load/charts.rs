@@ -117,7 +117,7 @@ impl<'a> Charts<'a> {
             (first.iter()).any(|one| subject.select(&one.series).iter().next().is_none())
         };
         match is_one_of_many && lacks_series() {
-            true => format!("{name} (only {SMALL_RIG} agents are charted)"),
+            true => format!("{name} (not charted)"),
             false => name,
         }
     }

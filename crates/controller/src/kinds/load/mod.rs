@@ -254,8 +254,8 @@ impl LoadBody {
         let shape = self.load.shape_of(0, &run.record.load.shape);
         let is_ramping = schedule.arrivals.is_none()
             && elapsed.as_secs_f64() < schedule.start_after.as_secs_f64() + shape.end();
-        let all_in_reach = run.live().all(|lease| lease.connection(rig).is_some());
-        if all_in_reach && !is_ramping && !division.is_empty() && division != self.division {
+        let all_in_reach = || run.live().all(|lease| lease.connection(rig).is_some());
+        if !is_ramping && !division.is_empty() && division != self.division && all_in_reach() {
             let what = schedule
                 .arrivals
                 .map_or(format!("{} are", self.users_are), |_| "the rate is".into());

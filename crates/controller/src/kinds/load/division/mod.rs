@@ -354,10 +354,12 @@ pub(super) fn spare_leases(load: &Load, run: &Run, rig: &Rig) -> Option<Vec<u32>
     let schedules = load.schedules.iter().enumerate();
     let users = schedules
         .map(|(number, one)| one.most_users(load.shape_of(number, &run.record.load.shape)));
+    let users: usize = users.map(|users| users.max(1) as usize).sum();
+    if run.leases.len() < users {
+        return None;
+    }
     let members = Vec::from_iter(run.live().filter(|lease| lease.can_be_steered(rig)));
-    let surplus = members
-        .len()
-        .checked_sub(users.map(|users| users.max(1) as usize).sum())?;
+    let surplus = members.len().checked_sub(users)?;
     let is_idle = |lease: &&Lease| {
         (0..load.schedules.len())
             .map(|one| held(lease, one))
