@@ -1,4 +1,8 @@
 //! How quickly the dashboard answers keys on a stored load of 24 hours.
+//!
+//! The load has five steps, with latencies up to a second. While the dashboard fetches it, a key
+//! opens and closes the help. Then keys move the cursor, zoom and change the charts. Each is timed
+//! alone, until the screen changes.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,11 @@
 //! A public suite of each language beside its framework's own parallel mode, and a suite that waits on four agents.
+//!
+//! The rival of a command is the same command after `testrig test --`, with no other flag. Both are
+//! pinned to the same two cores, and take turns in one folder. A first round stores durations and
+//! fills the frameworks' caches. Debian's surefire can idle for up to ten seconds after a fork has
+//! ended, and testrig avoids that wait, so its lead over Maven may not carry over to other builds.
+//!
+//! The ideal of the waiting tests is a quarter of their sum, with nothing added for starting.
 
 use anyhow::Result;
 

@@ -1,4 +1,9 @@
 //! Memory for each user who thinks, against wrk with a delay on each connection.
+//!
+//! 10,000 users think for a second, over plain HTTP. The peak resident memory of all of testrig's
+//! processes is divided by the users, with nothing taken off. Much of it is the binary's code, and
+//! a file that has just been linked adds about 1 KB a user. The kernel's socket buffers count for
+//! neither program.
 
 use std::collections::BTreeMap;
 use std::process::Command;

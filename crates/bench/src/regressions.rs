@@ -1,4 +1,7 @@
 //! How often `--baseline` flags a server that has not changed, and one that has become a fifth slower.
+//!
+//! One server waits 10 ms for each request of 8 users. The other computes for each request of one
+//! user, so it has the machine's noise. Unchanged and slower runs take turns.
 
 use std::hint::black_box;
 use std::sync::Arc;

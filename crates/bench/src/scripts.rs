@@ -1,4 +1,8 @@
 //! The same k6 scripts under testrig and under k6: iterations for each second of CPU, and memory.
+//!
+//! The journey's script runs flat out with 64 users for ten seconds, and with 2,000 users who sleep
+//! for a second for twenty. The soak runs the second form for an hour, and compares the worker's
+//! peak with that after a tenth of the time.
 
 use std::thread;
 use std::time::{Duration, Instant};

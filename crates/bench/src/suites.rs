@@ -1,4 +1,7 @@
 //! Test suites, beside pytest-xdist with as many processes.
+//!
+//! A figure is the wall time of the whole command, after a round that stores durations. One local
+//! worker has as many slots as xdist has processes. pytest's start is the time of `--collect-only`.
 
 use std::process::Command;
 

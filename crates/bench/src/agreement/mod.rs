@@ -1,6 +1,11 @@
 //! Public suites, natively and on a hub with two workers. Any difference in ids, outcomes or the verdict is a failure.
 //!
 //! Each language has a module, with its suites and the readers of its frameworks' reports.
+//!
+//! Native outcomes come from the framework's own report. Those of Rust and `node --test` are
+//! compared without the test's binary or file. The sources stay in `target/suites` for the next
+//! run, and a file for each language pins and prepares them. Some suites fail natively too, which
+//! is as good a comparison.
 
 pub mod cpp;
 mod go;

@@ -3,6 +3,17 @@
 //!
 //! The applications and the visits are in `crates/bench/applications`. A visit prints what it saw,
 //! which shows without testrig whether a server behaves as it did in the recording.
+//!
+//! A visit goes through `script capture` and `script learn --allow-writes`, once with a growing
+//! database and once with `--reset`. No script is edited. Seven replays meet the unchanged
+//! application: three on the server of the recording, and the others on new deployments, up to 100
+//! days later by libfaketime.
+//!
+//! The regressions are model-written, from the applications alone. One is caught if the replay
+//! fails in a case that passes in the last unchanged replay, so a script that always fails gets no
+//! credit. As a control, each server also gets the visit directly. The benchmark stops if that
+//! transcript changes on an unchanged server, if a regression leaves it the same, or if a server
+//! answers with a 5xx.
 
 mod application;
 mod script;

@@ -1,4 +1,10 @@
 //! WebSockets and gRPC beside k6, and the time to the first server-sent event beside the truth.
+//!
+//! Each of 64 users keeps one connection without TLS, with one small message in flight. The server
+//! counts the messages that have the right content, and must see one connection for each user. If
+//! it fills its core, it is the limit. The simple case of WebSockets is compared with the quicker
+//! of k6's two modules, and it alone times its round trips. k6 has no client for event streams
+//! without an extension, so the first event has no peer.
 
 mod echo;
 
