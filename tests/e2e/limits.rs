@@ -1,4 +1,4 @@
-//! Input beyond the limits of `docs/reliability.md` is refused, within little memory.
+//! Input beyond the limits of the manual is refused, within little memory.
 
 use std::fs::File;
 

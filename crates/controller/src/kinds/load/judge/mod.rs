@@ -12,6 +12,7 @@ use testrig_protocol::record::{Closing, Gap, LeaseState};
 use testrig_protocol::view::LoadView;
 use testrig_protocol::{Cause, Verdict, units};
 
+use self::strain::MOST_NAMED;
 use super::division::RAMP_STEP;
 use super::figures::Figures;
 use super::{capacity, script};
@@ -20,8 +21,6 @@ use crate::run::{Finding, Run};
 
 /// A load that missed more than this percentage of what was asked is incomplete.
 const MOST_MISSED: f64 = 5.0;
-/// The most agents whose strain is spelled out.
-const MOST_NAMED: usize = 5;
 
 /// Whether somebody has asked for figures, and not just for all the load there is.
 fn is_exacting(asked: &Load) -> bool {

@@ -11,12 +11,13 @@ use testrig_protocol::measures::Strain;
 use testrig_protocol::units;
 use testrig_protocol::view::LoadView;
 
-use super::MOST_NAMED;
 use crate::kinds::load::figures::Figures;
 use crate::kinds::load::script;
 use crate::lease::Lease;
 use crate::run::Run;
 
+/// The most agents whose strain is spelled out.
+pub(super) const MOST_NAMED: usize = 5;
 /// A thread that is on a core, or in line for one, for this percentage of its time has none to spare.
 const SATURATED: f64 = 90.0;
 /// Lateness distorts the latency from this many milliseconds, and this part of the latency, at p90.
