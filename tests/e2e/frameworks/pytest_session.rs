@@ -6,6 +6,10 @@ const TWO: &str = "def test_one(): pass\ndef test_two(): pass\n";
 /// Each test counts on those before it.
 const STEPS: &str = "import os, pytest\ndone = []\n@pytest.mark.parametrize('n', range(30))\n\
     def test_step(n):\n    done.append(n)\n    assert done == list(range(n + 1))\n";
+/// Quick tests may all be over before another slot takes any, so the first one holds its slot.
+const WAITS_FOR_A_LATER_STEP: &str = "import os, time\ndef pytest_runtest_setup(item):\n    \
+    if item.name != 'test_step[0]': open(BEGUN, 'w').close()\n    \
+    while not os.path.exists(BEGUN): time.sleep(0.01)\n";
 const SLOTS: [&str; 3] = ["--slots 1", "--slots 2", "--workers 2 --slots 1"];
 
 #[test]
@@ -24,7 +28,11 @@ fn a_file_stays_in_one_process_unless_splitting_is_asked_for() {
         "--schedule fixed -- pytest",
         "-- pytest -n 2",
     ] {
-        lab.try_suite(&files, &format!("--workers 2 --slots 1 {line}"), 1);
+        let begun = lab.path("begun");
+        let conftest = format!("BEGUN = {begun:?}\n{WAITS_FOR_A_LATER_STEP}");
+        let line = format!("--workers 2 --slots 1 {line}");
+        lab.try_suite(&[("conftest.py", &conftest)], &line, 1);
+        std::fs::remove_file(begun).unwrap();
     }
     lab.try_suite(&files, "--split test -- pytest -n 2 --dist loadfile", 3)
         .says("leave one out");
