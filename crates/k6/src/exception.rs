@@ -5,11 +5,13 @@ use std::fmt::{self, Write};
 use rquickjs::{Ctx, Error, Value};
 
 use crate::api::format_value;
+use crate::http::credentials::mask_for;
 use crate::memory::Shortage;
 use crate::modules::COMMONJS_PREFIX;
 use crate::quickjs::take_backtrace;
 use crate::sources::is_library;
 use crate::supervisor::Stop;
+use crate::user::User;
 use crate::values::{NATIVE_ERROR, caught, text};
 use crate::{Location, ModuleKind, Script};
 
@@ -98,7 +100,7 @@ pub fn current_stack(ctx: &Ctx) -> String {
 
 impl Exception {
     /// A stop is the true reason, whatever it has made the script throw.
-    pub(crate) fn of(script: &Script, thrown: Option<&Thrown>, stop: Option<&Stop>) -> Self {
+    pub(crate) fn of(user: &User, thrown: Option<&Thrown>, stop: Option<&Stop>) -> Self {
         let (kind, message) = match stop {
             Some(stop) => describe(stop),
             None => thrown.map(Thrown::kind_and_message).unwrap_or_default(),
@@ -106,13 +108,14 @@ impl Exception {
         let stack = thrown.map(Thrown::stack).unwrap_or_default();
         Self {
             is_abort: matches!(stop, Some(Stop::Aborted(_))),
-            ..Self::new(script, &kind, &message, &stack)
+            ..Self::new(user, &kind, &message, &stack)
         }
     }
 
     /// `stack` is in the form of QuickJS.
-    pub(crate) fn new(script: &Script, kind: &str, message: &str, stack: &str) -> Self {
-        let mask = &script.settings.mask;
+    pub(crate) fn new(user: &User, kind: &str, message: &str, stack: &str) -> Self {
+        let script = &*user.script;
+        let mask = mask_for(user, message, &script.settings.mask);
         let frames = Vec::from_iter(stack.lines().filter_map(|line| Frame::parse(script, line)));
         let own = frames.iter().find(|frame| !frame.is_in_library);
         let mut location = own

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use indexmap::IndexMap;
 use testrig_metrics::ValueKind;
@@ -39,8 +39,10 @@ pub struct Script {
     pub(crate) settings: Settings,
     /// Masks the names of checks, groups and steps.
     pub(crate) name_mask: Mask,
-    /// Masks only the secrets that the run was given. What else a script prints is meant to be read.
+    /// Masks only values that are known to be secret. What else a script prints is meant to be read.
     pub(crate) console_mask: Mask,
+    /// The credentials that `setup` has met and returned.
+    pub(crate) setup_credentials: OnceLock<Vec<String>>,
     pub(crate) memory: Arc<TotalMemory>,
     pub(crate) arrays: SharedArrays,
     pub(crate) network: Network,
@@ -70,6 +72,7 @@ impl Script {
             sources,
             name_mask: settings.mask.for_names(),
             console_mask: settings.mask.for_ids(),
+            setup_credentials: OnceLock::new(),
             memory: TotalMemory::new(settings.limits.total_memory),
             arrays: SharedArrays::default(),
             network: Network::new(settings.http.clone()),
@@ -79,6 +82,14 @@ impl Script {
             metrics: Mutex::new(metrics.collect()),
             settings,
         }))
+    }
+
+    /// Takes what `Vm::setup` gave on any worker: a line of JSON, which it returns, and one for each credential in that.
+    pub fn receive_setup(&self, returned: &str) -> Arc<str> {
+        let mut lines = returned.split('\n');
+        let json = lines.next().unwrap_or_default();
+        (self.setup_credentials).get_or_init(|| lines.map(str::to_owned).collect());
+        json.into()
     }
 
     /// Compiles a module, unless that has been done.

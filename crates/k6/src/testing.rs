@@ -147,7 +147,7 @@ pub async fn run_with(files: Files, settings: Settings) -> Run {
         let mut first = Vm::start(&script, user_id(0), &Meter::alone("")).await?;
         let options = first.inspect().await?.options;
         let mut vm = Vm::start(&script, user_id(1), &meter).await?;
-        let data: Option<Arc<str>> = first.setup(&meter).await?.map(Arc::from);
+        let data = (first.setup(&meter).await?).map(|data| script.receive_setup(&data));
         for number in 0..options["iterations"].as_u64().unwrap_or(1) {
             let facts = IterationFacts {
                 in_test: number,

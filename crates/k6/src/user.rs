@@ -10,6 +10,7 @@ use std::time::Instant;
 use rquickjs::{Ctx, JsLifetime, Result};
 use testrig_load::{Level, Meter, UserId};
 
+use crate::http::credentials::mask_for;
 use crate::quickjs::js_lifetime;
 use crate::recorder::{Metric, Recorder};
 use crate::supervisor::Supervisor;
@@ -139,7 +140,8 @@ impl User {
     /// Prints a line on the console, with its secrets masked.
     pub fn log(&self, level: Level, line: &str) {
         if !self.is_muted() {
-            (self.recorder().meter).log(level, || self.script.console_mask.applied(line));
+            let masked = || mask_for(self, line, &self.script.console_mask).applied(line);
+            self.recorder().meter.log(level, masked);
         }
     }
 

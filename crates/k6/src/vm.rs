@@ -13,6 +13,7 @@ use testrig_load::{Meter, UserId};
 
 use crate::coroutine::Coroutine;
 use crate::exception::Thrown;
+use crate::http::credentials::{Credentials, mask_for};
 use crate::life_cycle::{self, Outcome};
 use crate::quickjs::{Budgeted, StackLimit, js_lifetime};
 use crate::recorder::Metric;
@@ -65,7 +66,7 @@ impl Vm {
         let suspender = user.supervisor.suspender.clone();
         let coroutine = Coroutine::new(SCRIPT_STACK + NATIVE_STACK, suspender, body).map_err(|error| {
             let message = format!("there is no room for another user's stack ({error}); raise vm.max_map_count, or add agents");
-            Exception::new(script, "out of memory", &message, "")
+            Exception::new(&user, "out of memory", &message, "")
         })?;
         let mut vm = Self {
             coroutine,
@@ -106,9 +107,13 @@ impl Vm {
         ended
     }
 
-    /// Calls `setup` if the script has one, and gives what it returns as JSON.
+    /// Calls `setup` if the script has one, and gives what it returns for [`Script::receive_setup`].
     pub async fn setup(&mut self, meter: &Meter) -> Result<Option<String>, Exception> {
-        self.call(Phase::Setup, meter, life_cycle::setup).await
+        let json = self.call(Phase::Setup, meter, life_cycle::setup).await?;
+        Ok(json.map(|json| {
+            let credentials = Credentials::of(&self.user).within(&json);
+            Vec::from_iter([json].into_iter().chain(credentials)).join("\n")
+        }))
     }
 
     /// Calls `teardown` if the script has one.
@@ -127,10 +132,17 @@ impl Vm {
         meter: &Meter,
     ) -> Result<Vec<(String, Vec<u8>)>, Exception> {
         let data = data.to_owned();
-        (self.call(Phase::Summary, meter, |ctx, user| {
+        let call = self.call(Phase::Summary, meter, |ctx, user| {
             life_cycle::summary(ctx, user, data)
-        }))
-        .await
+        });
+        let (mut files, user) = (call.await?, &self.user);
+        for (_, bytes) in &mut files {
+            if let Ok(text) = str::from_utf8(bytes) {
+                let mask = mask_for(user, text, &user.script.console_mask);
+                *bytes = mask.applied(text).into_bytes();
+            }
+        }
+        Ok(files)
     }
 
     /// Ends the call whose future was dropped, if there is one. The user can be called again.
@@ -179,7 +191,7 @@ impl Vm {
         result.take().unwrap_or_else(|| {
             let stop = self.user.supervisor.take_stop();
             let stop = stop.unwrap_or_else(|| Stop::Panic("a spent user was called".to_owned()));
-            Err(Exception::of(&self.user.script, None, Some(&stop)))
+            Err(Exception::of(&self.user, None, Some(&stop)))
         })
     }
 }
@@ -275,7 +287,7 @@ fn recover<'js>(ctx: &Ctx<'js>, user: &User, thrown: Option<Thrown<'js>>) -> Exc
     if stop == Some(Stop::Interrupted) && user.phase.get() == Phase::Iteration {
         user.script.counts.interrupted.fetch_add(1, Relaxed);
     }
-    let exception = Exception::of(&user.script, thrown.as_ref(), stop.as_ref());
+    let exception = Exception::of(user, thrown.as_ref(), stop.as_ref());
     // Reading the error can run the script's getters.
     event_loop::discard(ctx, user);
     exception

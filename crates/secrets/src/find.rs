@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::escapes::{Layer, layers};
-use crate::{HIDDEN, Secrecy, columns, pairs, shapes};
+use crate::{HIDDEN, Secrecy, columns, is_distinct, pairs, shapes};
 
 /// A shorter cookie, such as `lang=en`, would turn up elsewhere by chance.
 const SHORTEST_SESSION: usize = 8;
@@ -34,6 +34,15 @@ pub(crate) fn is_session(name: &str, value: &[u8]) -> bool {
 /// Finds the secrets in a text, in order and apart from each other.
 pub fn find(text: &str) -> Vec<Found> {
     in_layers(text, &layers(text.as_bytes()))
+}
+
+/// The credentials in a text that would not turn up by chance, each with its escapes and without them.
+pub fn credentials_in(text: &str) -> Vec<String> {
+    let found = find(text).into_iter().filter(|one| one.is_credential);
+    let readings = found.flat_map(|one| layers(text[one.range].as_bytes()));
+    let values = readings.filter_map(|layer| String::from_utf8(layer.text).ok());
+    let lines = values.flat_map(|value| Vec::from_iter(value.lines().map(str::to_owned)));
+    lines.filter(|line| is_distinct(line)).collect()
 }
 
 /// Finds the secrets in the `value` of a header, a field or a variable that has this `name`.

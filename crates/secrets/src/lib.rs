@@ -19,6 +19,6 @@ mod pairs;
 mod shapes;
 
 pub use file_key::FileKey;
-pub use find::{Found, find, find_in_field};
+pub use find::{Found, credentials_in, find, find_in_field};
 pub use mask::{HIDDEN, Mask, blot, is_distinct};
 pub use names::{Secrecy, words};

@@ -180,7 +180,7 @@ fn with_reason(what: &str, reason: Opt<Value>) -> Result<String> {
 fn abort<'js>(ctx: Ctx<'js>, reason: Opt<Value<'js>>) -> Result<()> {
     let (user, message) = (user(&ctx), with_reason("test aborted", reason)?);
     require_live(&ctx, &user)?;
-    let placed = crate::Exception::new(&user.script, "", &message, &current_stack(&ctx));
+    let placed = crate::Exception::new(&user, "", &message, &current_stack(&ctx));
     user.recorder().meter.abort(placed.to_string());
     user.supervisor.stop(Stop::Aborted(message));
     Err(throw_stop(&ctx))
@@ -192,12 +192,7 @@ fn fail<'js>(ctx: Ctx<'js>, reason: Opt<Value<'js>>) -> Result<()> {
     user.refuse_in_init(&ctx, "Marking the test as failed")?;
     require_live(&ctx, &user)?;
     user.log(Level::Error, &message);
-    let placed = crate::Exception::new(
-        &user.script,
-        "exec.test.fail",
-        &message,
-        &current_stack(&ctx),
-    );
+    let placed = crate::Exception::new(&user, "exec.test.fail", &message, &current_stack(&ctx));
     user.recorder().meter.exception(&placed.cause, || Failure {
         summary: placed.message.clone(),
         detail: placed.stack.clone(),

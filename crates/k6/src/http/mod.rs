@@ -12,6 +12,7 @@ pub(crate) mod asked;
 mod batch;
 mod body;
 mod cookies;
+pub(crate) mod credentials;
 mod digest;
 mod error;
 mod failure;

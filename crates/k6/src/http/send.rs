@@ -14,6 +14,7 @@ use testrig_protocol::Cause;
 use super::address::Address;
 use super::arguments::Checked;
 use super::cookies::Cookie;
+use super::credentials::Credentials;
 use super::error::RequestError;
 use super::headers::{Headers, is_token, write_line};
 use super::record::{Measured, Recording};
@@ -93,12 +94,14 @@ pub(super) async fn perform(user: &User, request: Checked) -> Rc<Outcome> {
         Cow::Owned(address) => Some(address),
         Cow::Borrowed(_) => None,
     };
-    recording.finish(Outcome {
+    let outcome = recording.finish(Outcome {
         request: Some(request),
         moved_to,
         last,
         ..Outcome::default()
-    })
+    });
+    Credentials::of(user).note_exchange(user, &outcome);
+    outcome
 }
 
 /// Decompresses a response, and divides its time as k6 does.

@@ -141,7 +141,7 @@ impl Prepared for K6Load {
     }
 
     fn share(&self, data: String) {
-        self.data.get_or_init(|| data.into());
+        self.data.get_or_init(|| self.script.receive_setup(&data));
     }
 
     async fn summarise(

@@ -9,6 +9,7 @@ use rquickjs::{Ctx, Object, Result, Value};
 use testrig_load::{EventClock, Level, Request, RequestKind, Start, StepId, StreamFact, Trace};
 use testrig_protocol::{Cause, units};
 
+use crate::http::credentials::Credentials;
 use crate::http::error::RequestError;
 use crate::http::failure::{StreamFailure, cause, describe, fail};
 use crate::http::record::LONGEST_TRACE;
@@ -184,8 +185,9 @@ impl Tracker {
         }
     }
 
-    /// Keeps a message for a dry run. `mark` tells its direction.
+    /// Keeps a message for its credentials, and for a dry run. `mark` tells its direction.
     pub fn show(&self, mark: char, message: &[u8]) {
+        Credentials::of(&self.user).note_message(&self.user, message);
         let mut shown = self.shown.borrow_mut();
         if self.recorder.meter.traces() && shown.len() < LONGEST_TRACE {
             let text = String::from_utf8_lossy(&message[..message.len().min(2 * LONGEST_TRACE)]);

@@ -190,6 +190,46 @@ fn a_sample_and_the_debug_output_have_no_secret() {
 }
 
 #[test]
+fn a_credential_from_a_server_is_masked_wherever_a_script_prints_it() {
+    let server = Server::plain();
+    let (fetch, many) = (
+        "kept = get('/token').json();",
+        "for (let i = 0; i < 20; i++) get('/');",
+    );
+    let once = format!("if (__ITER == 0) {fetch}");
+    let send = "get('/', { headers: { Authorization: 'Bearer ' + kept.access_token } });";
+    for (setup, body) in [
+        (String::new(), format!("{many} {fetch}")),
+        (String::new(), format!("{once} {many}")),
+        (String::new(), format!("{many} {once} {many} {send}")),
+        (
+            format!("{many} {fetch} {many} return [kept.id, kept.access_token];"),
+            "kept = { id: data[0], access_token: data[1] };".into(),
+        ),
+    ] {
+        let script = format!(
+            "import http from 'k6/http';
+            export const options = {{ iterations: 2 }};
+            const get = (path, params) => http.get('{}' + path, params);
+            let kept;
+            export function setup() {{ {setup} }}
+            export default function (data) {{
+                {body}
+                if (__ITER == 0) return;
+                console.log(kept.id, kept.access_token);
+                throw new Error(`${{kept.id}} ${{kept.access_token}}`);
+            }}",
+            server.url
+        );
+        let ran = block(run_with(Files::new(&script), Settings::default()));
+        assert_eq!(ran.lines, ["order-20931877 ***"], "{body}");
+        assert_eq!(ran.exceptions[0].message, "Error: order-20931877 ***");
+    }
+    let cookie = run("console.log(get('/login').cookies.session[0].value)");
+    assert_eq!(cookie.lines, ["***"]);
+}
+
+#[test]
 fn an_interrupted_request_is_not_counted_and_its_connection_is_not_used_again() {
     let server = Server::plain();
     let script = Arc::new(script(&server, "get(__ITER ? '/' : '/hang')"));

@@ -123,6 +123,7 @@ async fn serve(socket: TcpStream, shared: Arc<Shared>) -> Option<()> {
             }
             "huge" => body = vec![b'a'; testrig_http::LARGEST_DOWNLOAD + 1],
             "login" => headers += "Set-Cookie: session=c00k1e0fthe5e55i0n\r\n",
+            "token" => body = br#"{"id":"order-20931877","access_token":"opaque\/Zx81kQ2"}"#.into(),
             "away" => {
                 (status, headers) = (
                     "302",
