@@ -13,4 +13,4 @@ images:
   # The image that you built from the Dockerfile and pushed.
   - name: testrig
     newName: testrig
-    newTag: 0.1.0
+    newTag: 0.2.0
