@@ -277,6 +277,18 @@ fn bad_plans_and_commands_say_what_to_do() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn the_time_to_end_what_a_test_has_left_behind_does_not_time_it_out() {
+    let lab = Lab::without_hub();
+    let script = "trap \"\" TERM; sleep 600 & echo $! > stray";
+    lab.shell_suite("echo leaves", script, "[timeouts]\ntest = '1900ms'");
+    lab.run("run plan.toml --out out").exits(0);
+    assert!(!crate::harness::is_alive(
+        lab.read("stray").trim().parse().unwrap()
+    ));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn tests_share_a_guard_and_meet_nothing_that_an_earlier_one_did_to_it() {
     use crate::harness::{is_alive, until};
 

@@ -228,12 +228,17 @@ impl Process {
         }
     }
 
-    /// `None` once the deadline has passed, however much the program writes.
+    /// `None` if the program still runs at the deadline, however much it writes.
     pub async fn next_before(&mut self, deadline: Instant) -> Option<Event> {
-        if self.exit.is_none() && Instant::now() >= deadline {
-            return None;
+        if Instant::now() < deadline
+            && let Ok(event) = timeout_at(deadline, self.next()).await
+        {
+            return Some(event);
         }
-        timeout_at(deadline, self.next()).await.ok()
+        match self.exit.is_some() || self.channels.status.is_clearing_up() {
+            true => Some(self.next().await),
+            false => None,
+        }
     }
 
     /// Reads and drops what the processes that a program left behind write.

@@ -101,6 +101,11 @@ pub struct Status {
 }
 
 impl Status {
+    /// Whether the program has exited, and its supervisor is ending what it has left behind.
+    pub fn is_clearing_up(&self) -> bool {
+        self.lines.ends_with(b"\n ")
+    }
+
     /// This is safe to cancel.
     pub async fn exit(&mut self) -> Exit {
         loop {
@@ -118,7 +123,7 @@ fn exit_in(status: &str, ended: bool) -> Option<Exit> {
     let mut lines = status.split_inclusive('\n');
     let program = lines.next().and_then(|line| line.trim().parse().ok());
     match lines.next().and_then(|line| line.strip_suffix('\n')) {
-        Some(line) => Some(Exit::decode(line)),
+        Some(line) => Some(Exit::decode(line.trim_start())),
         None if ended => {
             program.into_iter().for_each(kill_unsupervised);
             Some(Exit::Unknown)

@@ -1,7 +1,8 @@
 //! The process between an owner and a program.
 //!
 //! Its standard input is the socket to its owner. It writes two lines there: the program's process
-//! id, and how the program ended.
+//! id, and how the program ended. The second comes when nothing is left of the program. If the program
+//! exits and leaves processes to be ended, a space says so at once.
 
 use std::env;
 use std::ffi::OsString;
@@ -102,12 +103,12 @@ pub async fn supervise(
     };
     let (mut from_owner, mut to_owner) = owner.split();
     // An owner that is gone shows as the end of the socket.
-    let mut report = async |line: String| _ = to_owner.write_all((line + "\n").as_bytes()).await;
-    report(program.as_raw_nonzero().to_string()).await;
+    let mut report = async |text: String| _ = to_owner.write_all(text.as_bytes()).await;
+    report(format!("{}\n", program.as_raw_nonzero())).await;
     let watch = async {
         tree.reap_until(|tree| tree.exit.is_some()).await;
         if let (Mode::Lingering, Some(exit)) = (mode, tree.exit.as_ref()) {
-            report(exit.encode()).await;
+            report(exit.encode() + "\n").await;
             tree.reap_until(|_| false).await;
             if descendants::has_strays() {
                 std::future::pending::<()>().await;
@@ -123,8 +124,11 @@ pub async fn supervise(
         (Mode::Talking, None) => Signal::INT,
         _ => Signal::TERM,
     };
+    if tree.exit.is_some() && (tree.reap() || descendants::has_strays()) {
+        report(" ".to_owned()).await;
+    }
     let is_gone = tree.end(polite).await;
-    report(tree.exit.unwrap_or(Exit::Unknown).encode()).await;
+    report(tree.exit.unwrap_or(Exit::Unknown).encode() + "\n").await;
     Ok(is_gone && !is_signalled)
 }
 

@@ -33,6 +33,11 @@ pub struct Channels {
 pub struct Status(oneshot::Receiver<Exit>);
 
 impl Status {
+    /// What a program leaves behind is ended at once.
+    pub fn is_clearing_up(&self) -> bool {
+        false
+    }
+
     /// This is safe to cancel.
     pub async fn exit(&mut self) -> Exit {
         (&mut self.0).await.unwrap_or(Exit::Unknown)
