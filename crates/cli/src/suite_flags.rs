@@ -1,7 +1,7 @@
 //! The flags for a suite, which `test` and `run` share.
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use testrig_client::Client;
 use testrig_plan::{Plan, Schedule, Split, TestPattern, Work};
@@ -79,7 +79,8 @@ impl SuiteArgs {
             fail_fast: self.fail_fast.then_some(true),
             diagnose: self.diagnose.then_some(true),
             coverage: self.coverage.then_some(true),
-            only: Some(self.only).filter(|only| !only.is_empty()),
+            only: Some(self.only.into_iter().map(as_in_ids).collect::<Vec<_>>())
+                .filter(|only| !only.is_empty()),
             filter: given(self.filter),
             exclude: given(self.exclude),
             quarantine: self.quarantine,
@@ -88,6 +89,16 @@ impl SuiteArgs {
             ..TestFlags::default()
         };
         (flags, self.only_failed.map(Rerun))
+    }
+}
+
+/// Spells a path that a shell of Windows has completed, such as `.\tests\a.py::one`, as ids do.
+fn as_in_ids(typed: String) -> String {
+    let (path, rest) = typed.split_at(typed.find("::").unwrap_or(typed.len()));
+    let slashed = testrig_files::names::with_slashes(path.as_ref());
+    match slashed != path && Path::new(path).exists() {
+        true => [slashed.trim_start_matches("./").trim_end_matches('/'), rest].concat(),
+        false => typed,
     }
 }
 

@@ -54,6 +54,9 @@ fn pytest_gives_the_ids_and_the_coverage_of_every_platform() {
     let command = "--slots 2 --coverage -- python.exe -m pytest tests";
     let lab = assert_python_outcomes(command, "tests/test_cart.py::Cart::");
     assert_has(lab.read("out/lcov.info"), "SF:shop/__init__.py\n");
+    lab.run(r"test --out out --only '.\tests\test_cart.py::Cart::test_sees_no_link' -- python.exe -m pytest tests")
+        .exits(0);
+    assert_eq!(lab.tally("outcome"), "1 passed");
 }
 
 #[test]
