@@ -132,7 +132,7 @@ impl Change {
     pub fn limit_in_words(&self) -> String {
         String::from_iter(
             self.limit
-                .map(|limit| format!("{}{}", units::short(limit), self.unit())),
+                .map(|limit| format!("{}{}", units::digits(limit), self.unit())),
         )
     }
 

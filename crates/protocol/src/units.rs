@@ -26,7 +26,7 @@ pub fn counted(number: impl Into<u64>, noun: &str) -> String {
 }
 
 /// Three significant digits, without trailing zeros. Larger numbers keep all their whole digits.
-fn digits(number: f64) -> String {
+pub(crate) fn digits(number: f64) -> String {
     let text = match number {
         ..9.995 => format!("{number:.2}"),
         ..99.95 => format!("{number:.1}"),

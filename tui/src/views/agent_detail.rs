@@ -50,6 +50,8 @@ fn facts(row: Row<'_>, area: Rect, buffer: &mut Buffer) {
     let mut lines = vec![state];
     let trouble = row.trouble.filter(|&why| why != agent.label());
     lines.extend(trouble.map(|why| Line::styled(format!("! {why}"), theme::BAD)));
+    let names = agent.attributes.iter().map(|(name, _)| name.len());
+    let column = names.max().unwrap_or(0).clamp(8, 12);
     let mut add = |name: &str, value: Option<String>, source: Option<&str>| {
         let Some(value) = value else { return };
         let mut words = Vec::from_iter(value.split(' ').map(|word| Line::raw(word.to_owned())));
@@ -58,8 +60,11 @@ fn facts(row: Row<'_>, area: Rect, buffer: &mut Buffer) {
             _ => Span::styled(format!("({source})"), theme::QUIET).into(),
         }));
         // A long value goes on under its start.
-        let mut label = format!("{name:<8} ");
-        let (indent, room) = (" ".repeat(9), width.saturating_sub(label.len()).max(8));
+        let mut label = format!("{name:<column$} ");
+        let (indent, room) = (
+            " ".repeat(label.len()),
+            width.saturating_sub(label.len()).max(8),
+        );
         for line in widgets::flow(words, 1, room) {
             for mut line in pager::fold(&line, room) {
                 let label = std::mem::replace(&mut label, indent.clone());
