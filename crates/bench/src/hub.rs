@@ -106,7 +106,7 @@ impl<'a> Rig<'a> {
         let wait = self.crowd.longest_wait();
         let result = await_result(self.bench, run, &mut self.crowd, 0)?;
         ensure!(
-            result["verdict"] == "passed",
+            result["verdict"] == "passed" && result["load"]["exact"] == true,
             "the load did not pass: {}",
             result["reasons"]
         );
@@ -186,12 +186,13 @@ impl<'a> Rig<'a> {
     }
 }
 
-/// The result must count every request that the crowd has made beyond the `earlier` ones.
+/// A result that calls itself exact must count every request that the crowd has made beyond the `earlier` ones.
 fn await_result(bench: &Bench, mut run: Owned, crowd: &mut Crowd, earlier: u64) -> Result<Value> {
     run.0.wait()?;
     let result = bench.result()?;
     ensure!(
-        figure(&result, "/load/requests")? == (crowd.requests()? - earlier) as f64,
+        result["load"]["exact"] == false
+            || figure(&result, "/load/requests")? == (crowd.requests()? - earlier) as f64,
         "the hub's count differs: {} {}",
         result["reasons"],
         result["warnings"][0]
