@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use testrig_metrics::{Statistic, names};
+use testrig_metrics::{Histogram, Statistic, names};
 use testrig_plan::Unit;
 use testrig_protocol::measures::Strain;
 use testrig_protocol::units;
@@ -22,6 +22,8 @@ pub(super) const MOST_NAMED: usize = 5;
 const SATURATED: f64 = 90.0;
 /// Lateness distorts the latency from this many milliseconds, and this part of the latency, at p90.
 const DISTORTING: (f64, f64) = (25.0, 1.0 / 3.0);
+/// With fewer samples, the p90 may be one hiccup of the machine. It then counts only from this many milliseconds.
+const HICCUP: (u64, f64) = (20, 250.0);
 /// The limits like [`DISTORTING`] for the figure of a threshold that would have held without lateness.
 const DECIDING: (f64, f64) = (10.0, 0.25);
 /// The percentage of iterations that an agent may drop through its own fault.
@@ -94,8 +96,7 @@ pub(super) fn faults(run: &Run, figures: &Figures<'_>, view: &LoadView) -> Vec<S
         if shortage(lease).is_some() {
             return None;
         }
-        let late = own.lateness.percentile(90.0);
-        let late = late.filter(|&late| late >= DISTORTING.0);
+        let late = notable_lateness(&own.lateness);
         let latency = late.and_then(|_| lease.record.load.totals.latency.unpack().percentile(90.0));
         let latency = latency.into_iter().chain(first_event).reduce(f64::min);
         if late
@@ -149,6 +150,15 @@ fn ran_short(lease: &Lease) -> Option<String> {
             scarce.advice()
         )
     })
+}
+
+/// The p90 in milliseconds, if it could distort a latency.
+fn notable_lateness(lateness: &Histogram) -> Option<f64> {
+    let least = match lateness.len() < HICCUP.0 {
+        true => HICCUP.1,
+        false => DISTORTING.0,
+    };
+    lateness.percentile(90.0).filter(|&late| late >= least)
 }
 
 fn is_much(late: f64, of: f64, (least, part): (f64, f64)) -> bool {
@@ -211,4 +221,19 @@ pub(super) fn limits(run: &Run) -> impl Iterator<Item = String> {
             "had no time to spare, so the target may be able to take more",
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_hiccup_in_a_short_load_is_no_lateness() {
+        let is_late = |count: usize, milliseconds: u64| {
+            let samples = std::iter::repeat_n(Duration::from_millis(milliseconds), count);
+            notable_lateness(&samples.collect()).is_some()
+        };
+        assert!(!is_late(2, 40) && !is_late(50, 10));
+        assert!(is_late(2, 400) && is_late(50, 40));
+    }
 }
