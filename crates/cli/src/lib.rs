@@ -137,6 +137,9 @@ pub fn main() -> ExitCode {
 
 fn try_main() -> Outcome {
     let command = Cli::try_parse().map_err(Failure::of_arguments)?.command;
+    if matches!(command, Command::Hub(_) | Command::Worker(_)) {
+        testrig_os::memory::share_heaps();
+    }
     // A command runs on this thread and its hub on others, so a stuck terminal holds up no run.
     let mut builder = match command {
         Command::Worker(_) => {

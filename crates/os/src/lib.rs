@@ -60,6 +60,13 @@ pub mod memory {
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         crate::platform::heap::trim();
     }
+
+    /// Lets threads share one heap for each core. Otherwise heaps pass from thread to thread, and
+    /// each grows in time to the most that any has needed. Call it before threads start.
+    pub fn share_heaps() {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        crate::platform::heap::limit_arenas(crate::limits::cores().get());
+    }
 }
 
 /// The login session of this process, and keeping its machine awake.
