@@ -87,6 +87,12 @@ fn a_finish_hook_that_judges_what_its_own_process_saw_counts_too() {
     for slots in SLOTS {
         Lab::without_hub().try_suite(&files, &format!("{slots} --split unit -- pytest"), 1);
     }
+    let at_exit = format!("import atexit, os\natexit.register(os._exit, 4)\n{TWO}");
+    for slots in SLOTS {
+        Lab::without_hub()
+            .try_suite(&[("test_a.py", &at_exit)], &format!("{slots} -- pytest"), 1)
+            .says("code 4");
+    }
     let counts = [(
         "test_a.py",
         "def test_it(request): request.session.testsfailed += 1",

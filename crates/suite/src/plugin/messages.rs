@@ -72,7 +72,7 @@ pub(crate) enum Message {
     Halt(String),
     Result(Verdict),
     Idle(()),
-    /// The exit code that the tests alone would give.
+    /// The exit code that the tests alone would give. From a worker of pytest, it is that of its session.
     Expected(i32),
     /// The framework has exited with 0, and a later step of the command has failed.
     LaterStep(()),

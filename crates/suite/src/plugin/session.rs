@@ -15,6 +15,7 @@ use tokio::time::Instant;
 
 use super::{LEAST_TEARDOWN, Message, Order};
 use crate::framework::{Key, Slot};
+use crate::platform::with_plain_line_ends;
 use crate::supervisor::Supervisor;
 use crate::{Fault, UNLIMITED, cases};
 
@@ -40,7 +41,8 @@ impl Ending {
     /// The last word of a controller. `name` is the framework's.
     pub fn conclusion(self, name: &str) -> Conclusion {
         let Finished { exit, aside, .. } = self.finished;
-        let summary = without_colour(&aside).trim_matches('\n').to_owned();
+        let summary = with_plain_line_ends(without_colour(&aside).to_string());
+        let summary = summary.trim_matches('\n').to_owned();
         let verdict = match (exit.unwrap_or(Exit::Unknown), self.expected, self.fault) {
             (_, _, Some(why)) => FrameworkVerdict::Failed(why),
             (Exit::Code(0), Some(0), _) => FrameworkVerdict::None,

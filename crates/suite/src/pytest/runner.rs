@@ -233,7 +233,9 @@ impl Runner for PytestRunner {
         }
         let ending = process.session.finish(&[], limit).await;
         self.blame_last(ending.late, results);
-        let has_code = matches!(ending.finished.exit, Some(Exit::Code(_)));
+        // A code that pytest has not chosen comes from an exit handler, which the controller may lack.
+        let is_its_own = |code| ending.expected.is_none_or(|own| own == code);
+        let has_code = matches!(ending.finished.exit, Some(Exit::Code(code)) if is_its_own(code));
         if self.last.is_some()
             && !is_usual(&ending.finished)
             && !(has_code && self.fails_by_its_reports(process.records).await)

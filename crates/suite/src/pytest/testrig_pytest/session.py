@@ -86,9 +86,14 @@ class Session:
         config.option.basetemp = os.path.join(parent, SETTINGS["name"])
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
         self.adjust(config)
-        yield
+        outcome = yield
+        if not outcome.excinfo:
+            self.ends_with(outcome.get_result())
+
+    def ends_with(self, code: int) -> None:
+        """pytest is done, and Python is about to exit."""
 
     def begin(self, session: pytest.Session) -> None:
         self.link.say("started", self.wishes)

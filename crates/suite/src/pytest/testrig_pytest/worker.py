@@ -18,6 +18,7 @@ from .session import Session
 class Worker(Session):
     def __init__(self, link: Link) -> None:
         super().__init__(link)
+        self.is_finishing = False
         os.environ["PYTEST_XDIST_WORKER"] = SETTINGS["name"]
         os.environ["PYTEST_XDIST_WORKER_COUNT"] = str(SETTINGS["slots"])
         os.environ["PYTEST_XDIST_TESTRUNUID"] = SETTINGS["run"]
@@ -54,6 +55,7 @@ class Worker(Session):
                 hook.function = lambda *_: None
 
     def finish(self, session: pytest.Session, evidence: list[str]) -> None:
+        self.is_finishing = True
         for path in evidence:
             for record in records.Reader().news(path):
                 if "id" in record:
@@ -62,6 +64,10 @@ class Worker(Session):
                     )
         # Those have been reported. An exit code of 1 now means that something else has failed.
         session.testsfailed = max(0, session.testsfailed - self.failures)
+
+    def ends_with(self, code: int) -> None:
+        if self.is_finishing and isinstance(code, int):
+            self.link.say("expected", code)
 
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self, config: Any) -> None:
