@@ -276,6 +276,18 @@ fn bad_plans_and_commands_say_what_to_do() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_listing_may_be_in_utf_16_and_a_garbled_id_is_refused() {
+    let lab = Lab::without_hub();
+    lab.shell_suite("cat ids", "test $1 = größe", "");
+    let units = "\u{feff}größe\r\n".encode_utf16();
+    lab.write("ids", Vec::from_iter(units.flat_map(u16::to_le_bytes)));
+    lab.run("run plan.toml").exits(0);
+    lab.write("ids", b"gr\xf6\xdfe\r\n");
+    lab.run("run plan.toml").exits(3).says("not in UTF-8");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn the_time_to_end_what_a_test_has_left_behind_does_not_time_it_out() {
     let lab = Lab::without_hub();

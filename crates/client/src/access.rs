@@ -22,7 +22,8 @@ pub struct Access {
 }
 
 fn read(path: &Path) -> Result<String, Error> {
-    let text = File::open(path).and_then(|file| io::read_to_string(file.take(4096)));
+    let text = File::open(path)
+        .and_then(|file| io::read_to_string(testrig_files::text::decoding_reader(file.take(4096))));
     text.map_err(|error| Error::File(path.to_owned(), error))
 }
 

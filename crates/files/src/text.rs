@@ -63,6 +63,11 @@ pub fn decode<'a>(
     }
 }
 
+/// The text that a program has printed. Bytes that make no letter become U+FFFD.
+pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode(bytes).0
+}
+
 /// Decodes a file that is too long to hold. Bytes that no mark describes pass unchanged.
 pub fn decoding_reader(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new()

@@ -72,7 +72,7 @@ async fn read(program: &Program, limit: Duration) -> (Finished, String) {
         finished.exit = finished.exit.map(|_| Exit::Code(1));
         bytes.clear();
     }
-    let text = String::from_utf8_lossy(&bytes).into_owned();
+    let text = testrig_files::text::lossy(&bytes).into_owned();
     (finished, platform::with_plain_line_ends(text))
 }
 

@@ -11,13 +11,13 @@ use std::path::{MAIN_SEPARATOR, Path};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use testrig_files::text::without_bom;
 use testrig_os::shell::{self, Refusal};
 use testrig_plan::{Invalid, Tests, Words};
 use testrig_protocol::suite::{ListedTest, Rules};
 
 use self::runner::GenericRunner;
 use crate::framework::{Framework, Key, Launcher, Listing, Runner, Setting, Slot};
+use crate::platform::IS_WINDOWS;
 use crate::{Fault, ask, check_count};
 
 const LARGEST_BATCH: usize = 100;
@@ -95,11 +95,25 @@ impl Framework for Generic {
 /// The ids, and how the command has spelt those that it spells otherwise.
 async fn ids_of(list: &Words, slot: &Slot) -> Result<(Vec<String>, HashMap<Key, String>), Fault> {
     let base = &slot.place.base;
-    let text = ask("`list`", &base.with(list.iter())).await?;
+    let mut program = base.with(list.iter());
+    // Python would print to a pipe in the code page.
+    if IS_WINDOWS && program.get("PYTHONIOENCODING").is_none() {
+        program.set("PYTHONIOENCODING", "utf-8");
+    }
+    let text = ask("`list`", &program).await?;
+    // A garbled id names no test, and a runner that finds none may pass.
+    if let Some(id) = text
+        .lines()
+        .find(|id| id.contains(char::REPLACEMENT_CHARACTER))
+    {
+        return Err(Fault::new(format!(
+            "`list` printed an id that is not in UTF-8: {id:.200}; have it print UTF-8, as cmd does after `chcp 65001`"
+        )));
+    }
     check_count(text.lines().filter(|line| !line.is_empty()).count())?;
     // Each agent has the files in a folder of its own, and ids must be the same on all.
     let folder = format!("{}{MAIN_SEPARATOR}", base.folder.display());
-    let ids = without_bom(&text).split(['\n', '\r']).map(str::trim);
+    let ids = text.split(['\n', '\r']).map(str::trim);
     let ids = ids.map(|id| id.strip_prefix(&folder).unwrap_or(id));
     let portable = |id: &str| {
         let file = id.split("::").next().unwrap_or(id);

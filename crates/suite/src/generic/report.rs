@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek};
 use std::path::Path;
 
-use testrig_files::text::without_bom;
+use testrig_files::text::{decoding_reader, without_bom};
 use testrig_protocol::suite::Case;
 use testrig_protocol::units::without_colour;
 
@@ -46,7 +46,10 @@ impl Cases {
 /// Gives `read` each line of a file, from its start, without colour.
 fn each_line(file: &mut File, mut read: impl FnMut(&str)) -> io::Result<()> {
     file.rewind()?;
-    let (mut bytes, mut lines) = (BufReader::with_capacity(1 << 16, file), Lines::default());
+    let (mut bytes, mut lines) = (
+        BufReader::with_capacity(1 << 16, decoding_reader(file)),
+        Lines::default(),
+    );
     let mut read = |line: &str| match without_bom(line) {
         line if line.contains('\x1b') => read(&without_colour(line)),
         line => read(line),
@@ -76,7 +79,7 @@ pub(super) fn read_file(
     });
     let read = if is_xml == Some(true) && (has_suite || !is_output) {
         file.rewind()
-            .map(|()| junit::read(BufReader::new(file), cases))
+            .map(|()| junit::read(BufReader::new(decoding_reader(file)), cases))
     } else if is_tap {
         let mut stream = tap::Stream::default();
         each_line(&mut file, |line| stream.read(line, cases)).map(|()| stream.end(cases))
@@ -98,8 +101,9 @@ pub(super) fn read_path(path: &Path, cases: &mut Cases) -> Result<(), String> {
         return paths.iter().try_for_each(|path| read_path(path, cases));
     }
     match File::open(path) {
-        Ok(file) => read_file(file, false, cases)
-            .unwrap_or(Err("it is neither JUnit XML nor TAP, in UTF-8".to_owned())),
+        Ok(file) => read_file(file, false, cases).unwrap_or(Err(
+            "it is neither JUnit XML nor TAP, in UTF-8 or UTF-16".to_owned(),
+        )),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             Err("it was not written".to_owned())
         }
@@ -122,5 +126,21 @@ mod tests {
         assert_eq!(read_file(file, true, &mut cases), Some(Ok(())));
         let Reported { names, case } = &cases.all[0];
         assert_eq!((&*names[0], case.outcome), ("red", Outcome::Failed));
+    }
+
+    #[test]
+    fn a_report_may_be_in_utf_16() {
+        for report in [
+            "1..1\r\nnot ok 1 - größe\r\n",
+            "<?xml version='1.0' encoding='utf-16'?><testsuite><testcase name='größe'><failure/></testcase></testsuite>",
+        ] {
+            let (mut file, mut cases) = (tempfile::tempfile().unwrap(), Cases::default());
+            let units = [0xfeff].into_iter().chain(report.encode_utf16());
+            file.write_all(&Vec::from_iter(units.flat_map(u16::to_le_bytes)))
+                .unwrap();
+            assert_eq!(read_file(file, true, &mut cases), Some(Ok(())));
+            let Reported { names, case } = &cases.all[0];
+            assert_eq!((&*names[0], case.outcome), ("größe", Outcome::Failed));
+        }
     }
 }
