@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use testrig_client::Client;
 use testrig_plan::{Plan, Schedule, Split, TestPattern, Work};
@@ -41,19 +42,19 @@ pub struct SuiteArgs {
     #[arg(long)]
     coverage: bool,
     /// Run only the result, the test or the file with this id; may be repeated
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = as_in_ids::<String>)]
     only: Vec<String>,
     /// Run only what failed, or never ran, in an earlier run [default: the last of this name]
     #[arg(long, value_name = "RUN", conflicts_with = "only")]
     only_failed: Option<Option<RunId>>,
     /// Run only the tests that match, where * stands for any text and \* for a star; may be repeated
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", value_parser = as_in_ids::<TestPattern>)]
     filter: Vec<TestPattern>,
     /// Leave out the tests that match; may be repeated
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", value_parser = as_in_ids::<TestPattern>)]
     exclude: Vec<TestPattern>,
     /// Run the tests that match, but keep them from deciding the verdict; may be repeated
-    #[arg(long, value_name = "PATTERN")]
+    #[arg(long, value_name = "PATTERN", value_parser = as_in_ids::<TestPattern>)]
     quarantine: Vec<TestPattern>,
     /// The same for each pattern in this file, one a line
     #[arg(long, value_name = "FILE")]
@@ -79,8 +80,7 @@ impl SuiteArgs {
             fail_fast: self.fail_fast.then_some(true),
             diagnose: self.diagnose.then_some(true),
             coverage: self.coverage.then_some(true),
-            only: Some(self.only.into_iter().map(as_in_ids).collect::<Vec<_>>())
-                .filter(|only| !only.is_empty()),
+            only: Some(self.only).filter(|only| !only.is_empty()),
             filter: given(self.filter),
             exclude: given(self.exclude),
             quarantine: self.quarantine,
@@ -93,12 +93,14 @@ impl SuiteArgs {
 }
 
 /// Spells a path that a shell of Windows has completed, such as `.\tests\a.py::one`, as ids do.
-fn as_in_ids(typed: String) -> String {
+fn as_in_ids<T: FromStr>(typed: &str) -> Result<T, T::Err> {
     let (path, rest) = typed.split_at(typed.find("::").unwrap_or(typed.len()));
     let slashed = testrig_files::names::with_slashes(path.as_ref());
     match slashed != path && Path::new(path).exists() {
-        true => [slashed.trim_start_matches("./").trim_end_matches('/'), rest].concat(),
-        false => typed,
+        true => [slashed.trim_start_matches("./").trim_end_matches('/'), rest]
+            .concat()
+            .parse(),
+        false => typed.parse(),
     }
 }
 
