@@ -12,6 +12,31 @@ fn noise(length: usize, seed: u32) -> Vec<u8> {
 }
 
 #[test]
+#[ignore = "needs git"]
+fn what_git_ignores_in_any_case_stays_at_home_and_so_does_a_token_in_utf_16() {
+    let lab = Lab::with_hub("");
+    let _worker = lab.worker("a", "");
+    let token = lab.run("tokens create ann").exits(0).stdout;
+    let units = [0xfeff].into_iter().chain(token.encode_utf16());
+    lab.write(
+        "project/ann.token",
+        Vec::from_iter(units.flat_map(u16::to_le_bytes)),
+    );
+    lab.write("project/.gitignore", "*.pem\n");
+    lab.write("project/id.PEM", "");
+    lab.write(
+        "project/plan.toml",
+        "[tests]\nrun = 'test ! -e id.PEM -a ! -e ann.token'",
+    );
+    for (setting, code) in [("false", 1), ("true", 0)] {
+        let git = format!("cd project && git init -q && git config core.ignorecase {setting}");
+        lab.shell(&git).finish().exits(0);
+        lab.run("run project/plan.toml --token-file project/ann.token")
+            .exits(code);
+    }
+}
+
+#[test]
 fn a_project_arrives_whole_and_a_second_run_sends_only_what_changed() {
     let lab = Lab::with_hub("");
     let _worker = lab.worker("a", "");

@@ -68,15 +68,15 @@ impl Selection {
 
     /// Adds a path under the root, with all that is below it.
     pub fn add(&mut self, path: &Path) -> io::Result<()> {
-        self.walk(path, false)
+        self.walk(path, false, false)
     }
 
     /// Adds all of the root that git's rules do not ignore.
-    pub fn add_unignored(&mut self) -> io::Result<()> {
-        self.walk(&self.root.clone(), true)
+    pub fn add_unignored(&mut self, in_any_case: bool) -> io::Result<()> {
+        self.walk(&self.root.clone(), true, in_any_case)
     }
 
-    fn walk(&mut self, top: &Path, ignoring: bool) -> io::Result<()> {
+    fn walk(&mut self, top: &Path, ignoring: bool, in_any_case: bool) -> io::Result<()> {
         let found = top.symlink_metadata().map_err(about(top))?;
         if !found.is_dir() {
             self.found.extend(self.relative(top).zip(Some(found)));
@@ -85,6 +85,7 @@ impl Selection {
         let excluded = self.excluded.clone();
         let walk = WalkBuilder::new(top)
             .standard_filters(ignoring)
+            .ignore_case_insensitive(in_any_case)
             .hidden(false)
             .ignore(false)
             .parents(false)

@@ -13,7 +13,7 @@ use testrig_os::files::canonical;
 
 fn scan(root: &Path) -> (Manifest, Parcel, Vec<String>) {
     let (mut selection, mut parcel) = (Selection::new(root, &[]), Parcel::default());
-    selection.add_unignored().unwrap();
+    selection.add_unignored(false).unwrap();
     let (manifest, left_out) = selection.gather(&mut parcel).unwrap();
     (manifest, parcel, left_out)
 }
@@ -80,7 +80,7 @@ fn what_the_disk_cannot_show_is_taken_from_the_index_and_the_content() {
         fs::write(top.path().join(name), text).unwrap();
         (selection.tracked).extend(tracked.map(|kind| (top.path().join(name), kind)));
     }
-    selection.add_unignored().unwrap();
+    selection.add_unignored(false).unwrap();
     let (manifest, left_out) = selection.gather(&mut Parcel::default()).unwrap();
     let runs = |name| match manifest.0[name] {
         Entry::File { mode, .. } => mode & 0o100 != 0,

@@ -114,14 +114,16 @@ fn as_on_disk(path: &Path) -> PathBuf {
 /// A token, or what is beside the lock of a hub's or a worker's data folder.
 fn is_secret(path: &Path, size: u64) -> bool {
     const LONGEST: u64 = 512;
-    let is_token =
-        || std::fs::read_to_string(path).is_ok_and(|text| text.trim().parse::<Token>().is_ok());
+    let is_token = || {
+        testrig_files::text::read(path, LONGEST)
+            .is_ok_and(|text| text.trim().parse::<Token>().is_ok())
+    };
     let is_beside = |lock| path.with_file_name(lock).exists();
     size <= LONGEST && (is_token() || is_beside("hub.lock") || is_beside("worker.lock"))
 }
 
 fn add_project(selection: &mut Selection, root: &Path) -> Result<(), Error> {
-    selection.add_unignored()?;
+    selection.add_unignored(ignores_case(root))?;
     // Git ignores no file that it tracks, whatever its rules say.
     for name in list_files(root, &["-ci", "--exclude-standard"]) {
         let path = root.join(path_from_bytes(&name));
@@ -132,15 +134,22 @@ fn add_project(selection: &mut Selection, root: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-/// The lines of `git ls-files`. Without git there are none.
+/// Whether git's rules hold for names in any case. Git sets this where the disk knows no case.
+fn ignores_case(root: &Path) -> bool {
+    match git(root, &["config", "--bool", "core.ignorecase"]).trim_ascii() {
+        b"" => Naming::here() != Naming::Linux,
+        setting => setting == b"true",
+    }
+}
+
+/// What git prints. Without git, that is nothing.
+fn git(folder: &Path, words: &[&str]) -> Vec<u8> {
+    let output = Command::new("git").args(words).current_dir(folder).output();
+    output.map(|output| output.stdout).unwrap_or_default()
+}
+
 fn list_files(folder: &Path, flags: &[&str]) -> Vec<Vec<u8>> {
-    let mut git = Command::new("git");
-    let output = git
-        .args(["ls-files", "-z"])
-        .args(flags)
-        .current_dir(folder)
-        .output();
-    let printed = output.map(|output| output.stdout).unwrap_or_default();
+    let printed = git(folder, &[&["ls-files", "-z"], flags].concat());
     let lines = printed.split(|&byte| byte == 0);
     lines
         .filter(|line| !line.is_empty())
