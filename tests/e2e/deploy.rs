@@ -16,7 +16,7 @@ fn noise(length: usize, seed: u32) -> Vec<u8> {
 fn what_git_ignores_in_any_case_stays_at_home_and_so_does_a_token_in_utf_16() {
     let lab = Lab::with_hub("");
     let _worker = lab.worker("a", "");
-    let token = lab.run("tokens create ann").exits(0).stdout;
+    let token = lab.run("tokens create ann --role runner").exits(0).stdout;
     let units = [0xfeff].into_iter().chain(token.encode_utf16());
     lab.write(
         "project/ann.token",
