@@ -41,7 +41,8 @@ pub fn credentials_in(text: &str) -> Vec<String> {
     let found = find(text).into_iter().filter(|one| one.is_credential);
     let readings = found.flat_map(|one| layers(text[one.range].as_bytes()));
     let values = readings.filter_map(|layer| String::from_utf8(layer.text).ok());
-    let lines = values.flat_map(|value| Vec::from_iter(value.lines().map(str::to_owned)));
+    let unquoted = |line: &str| line.trim_matches(['"', '\\']).to_owned();
+    let lines = values.flat_map(|value| Vec::from_iter(value.lines().map(unquoted)));
     lines.filter(|line| is_distinct(line)).collect()
 }
 
