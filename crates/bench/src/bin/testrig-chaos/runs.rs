@@ -106,7 +106,13 @@ impl Run {
         let verdicts = ["passed", "failed", "", "incomplete", "invalid"];
         let meant = status.code().and_then(|code| verdicts.get(code as usize));
         ensure!(meant == Some(&verdict), "{verdict} with {status}");
-        ensure!((verdict == "failed") == self.is_faulty, "it is {verdict}");
+        // A threshold that fails while an agent is frozen is named, but not blamed on the target.
+        let gives = |words: &str| result["reasons"].to_string().contains(words);
+        let is_in_doubt = verdict == "invalid" && gives("was frozen with") && gives("did not hold");
+        ensure!(
+            (verdict == "failed" || is_in_doubt && self.is_faulty) == self.is_faulty,
+            "it is {verdict}"
+        );
 
         let seen = target.seen(&format!("/{}", self.number));
         let trace = fs::read_to_string(folder.join("trace")).unwrap_or_default();
